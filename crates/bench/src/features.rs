@@ -1,0 +1,208 @@
+//! Every command and option in every store, on small keys and on large ones.
+
+use rand::prelude::*;
+use redis::FromRedisValue;
+use sliding_window_harness::Connection;
+
+use crate::meter::{self, MAIN_SERVER, measure, median};
+use crate::table;
+use crate::traffic::{Call, Shape};
+
+const ROUNDS: usize = 5;
+const CALLS_PER_ROUND: usize = 8000;
+
+#[derive(Clone, Copy)]
+pub struct Store {
+    pub name: &'static str,
+    pub charge: &'static str,
+    /// The prefix of its read commands.
+    pub family: &'static str,
+    pub options: &'static str,
+}
+
+pub const LOG: Store = Store { name: "log", charge: "SW.ACQUIRE", family: "SW", options: "" };
+pub const BUCKETS: Store =
+    Store { name: "buckets", charge: "SWC.INCR", family: "SWC", options: "BUCKETS 60" };
+pub const PACKED_LOG: Store = Store { name: "packed log", options: "PACKED", ..LOG };
+
+const STORES: [Store; 6] = [
+    LOG,
+    BUCKETS,
+    Store { name: "weighted", options: "WEIGHTED", ..BUCKETS },
+    PACKED_LOG,
+    Store { name: "packed buckets", options: "BUCKETS 60 PACKED", ..BUCKETS },
+    Store { name: "packed weighted", options: "WEIGHTED PACKED", ..BUCKETS },
+];
+
+/// What is timed, once the keys are at steady state.
+#[derive(Clone, Copy, PartialEq)]
+enum Action {
+    /// The same charges as filled the keys, with these options.
+    Charge(&'static str),
+    ChargeWithId,
+    /// One caller in two has a clock that is a tenth of a window behind.
+    SkewedCharge,
+    ServerClock,
+    NewKey,
+    Reserve,
+    Refund,
+    Read(&'static str),
+    ThreeSingles,
+    ThreeTogether,
+}
+
+struct Feature {
+    name: &'static str,
+    action: Action,
+    load: f64,
+    /// Whether costs are 1 to 199, under 100 times the limit.
+    mixed: bool,
+}
+
+const fn feature(name: &'static str, action: Action, load: f64) -> Feature {
+    Feature { name, action, load, mixed: false }
+}
+
+const fn mixed(name: &'static str, action: Action, load: f64) -> Feature {
+    Feature { name, action, load, mixed: true }
+}
+
+const FEATURES: [Feature; 19] = [
+    feature("admitted", Action::Charge(""), 0.7),
+    feature("admitted, `WITHINFO`", Action::Charge("WITHINFO"), 0.7),
+    feature("mostly denied", Action::Charge(""), 6.0),
+    feature("mostly denied, `WITHINFO`", Action::Charge("WITHINFO"), 6.0),
+    feature("server clock", Action::ServerClock, 0.7),
+    feature("skewed clocks", Action::SkewedCharge, 0.7),
+    feature("new key", Action::NewKey, 0.7),
+    mixed("mixed costs", Action::Charge(""), 0.7),
+    mixed("mixed costs, mostly denied", Action::Charge(""), 6.0),
+    feature("`ID`", Action::ChargeWithId, 0.7),
+    mixed("`ID`, mixed costs", Action::ChargeWithId, 0.7),
+    feature("`FORCE`", Action::Charge("FORCE"), 1.2),
+    feature("`RESERVE`, growing queue", Action::Reserve, 2.0),
+    mixed("`RESERVE`, mixed costs", Action::Reserve, 2.0),
+    mixed("`SW.REFUND`, any entry", Action::Refund, 0.7),
+    feature("`AVAILABLE`", Action::Read("AVAILABLE"), 2.0),
+    feature("`TTL`", Action::Read("TTL"), 2.0),
+    feature("three single calls", Action::ThreeSingles, 0.7),
+    feature("`SW.MACQUIRE` of three", Action::ThreeTogether, 0.7),
+];
+
+pub fn run() {
+    let server = meter::start(MAIN_SERVER, "");
+    for (window_seconds, limit, keys) in [(30, 40, 300), (900, 30_000, 1)] {
+        let title = format!(
+            "Features at limit {}, window {window_seconds} s: µs of server CPU",
+            table::grouped(limit)
+        );
+        table::heading(&title, ["Call"].into_iter().chain(STORES.map(|store| store.name)));
+        for feature in &FEATURES {
+            let shape = Shape { window_seconds, limit, keys, load: feature.load };
+            let cpu = |store| Case { feature, store, shape }.time(&mut server.connect());
+            table::row(
+                feature.name,
+                STORES.map(|store| cpu(store).map_or("–".into(), |cpu| format!("{cpu:.2}"))),
+            );
+        }
+    }
+}
+
+struct Case<'a> {
+    feature: &'a Feature,
+    store: Store,
+    shape: Shape,
+}
+
+impl Case<'_> {
+    /// `None` where the store does not have the feature.
+    fn time(&self, redis: &mut Connection) -> Option<f64> {
+        let action = self.feature.action;
+        let no_ids = action == Action::ChargeWithId && self.store.name != LOG.name;
+        if no_ids || (action == Action::Reserve && self.store.options.contains("WEIGHTED")) {
+            return None;
+        }
+        redis.run("FLUSHALL SYNC");
+        let mut calls = self.shape.calls();
+        let filling: Vec<_> = calls.by_ref().take(self.shape.calls_per_window() * 3 / 2).collect();
+        let filled = measure(redis, filling.iter().flat_map(|call| self.fill(call))).replies;
+        let mut random = StdRng::seed_from_u64(1);
+        let mut round = || {
+            let lines = calls.by_ref().take(CALLS_PER_ROUND).flat_map(|call| match action {
+                Action::Refund => {
+                    let live = random.random_range(filled.len() / 2..filled.len());
+                    let (.., receipt) =
+                        <(i64, i64, i64, i64, Option<String>)>::from_redis_value_ref(&filled[live])
+                            .expect("info");
+                    Vec::from_iter(
+                        receipt.map(|receipt| {
+                            format!("SW.REFUND a:{} {receipt} 1", filling[live].key)
+                        }),
+                    )
+                }
+                Action::Read(name) => {
+                    let call = Call { time: filling[filling.len() - 1].time, ..call };
+                    vec![format!(
+                        "{}.{name} {} AT {}",
+                        self.store.family,
+                        self.limit("a", &call),
+                        call.time
+                    )]
+                }
+                _ => self.lines(&call),
+            });
+            measure(redis, lines).cpu * if action == Action::ThreeSingles { 3.0 } else { 1.0 }
+        };
+        Some(median((0..ROUNDS).map(|_| round())))
+    }
+
+    fn fill(&self, call: &Call) -> Vec<String> {
+        match self.feature.action {
+            Action::Refund | Action::Read(_) => vec![self.charge("a", call, "WITHINFO")],
+            _ => self.lines(call),
+        }
+    }
+
+    fn lines(&self, call: &Call) -> Vec<String> {
+        let line = match self.feature.action {
+            Action::Charge(options) => self.charge("a", call, options),
+            Action::ChargeWithId => self.charge("a", call, &format!("ID {}", call.uuid())),
+            Action::SkewedCharge => {
+                let lag = (call.random % 2) as u64 * self.shape.window_seconds * 100;
+                self.charge("a", &Call { time: call.time - lag, ..*call }, "")
+            }
+            Action::ServerClock => {
+                // In real time, only a short window turns over during the run.
+                format!(
+                    "{} a:{} 20ms {} {}",
+                    self.store.charge, call.key, self.shape.limit, self.store.options
+                )
+            }
+            Action::NewKey => self.charge("a", &Call { key: call.random as u64, ..*call }, ""),
+            Action::Reserve => self.charge("a", call, "RESERVE 1d"),
+            Action::ThreeSingles => {
+                return Vec::from(["a", "b", "c"].map(|prefix| self.charge(prefix, call, "")));
+            }
+            Action::ThreeTogether => {
+                let limits = ["a", "b", "c"].map(|prefix| self.limit(prefix, call));
+                format!("SW.MACQUIRE {} AT {}", limits.join(" AND "), call.time)
+            }
+            Action::Refund | Action::Read(_) => unreachable!("these depend on the filling"),
+        };
+        vec![line]
+    }
+
+    fn charge(&self, prefix: &str, call: &Call, options: &str) -> String {
+        format!("{} {} AT {} {options}", self.store.charge, self.limit(prefix, call), call.time)
+    }
+
+    fn limit(&self, prefix: &str, call: &Call) -> String {
+        let Shape { window_seconds, limit, .. } = self.shape;
+        let units = if self.feature.mixed {
+            format!("{} COST {}", limit * 100, 1 + call.random % 199)
+        } else {
+            limit.to_string()
+        };
+        format!("{prefix}:{} {window_seconds} {units} {}", call.key, self.store.options)
+    }
+}

@@ -1,0 +1,32 @@
+//! `make bench`. Prints Markdown tables; `docs/performance.md` explains the method.
+
+mod chart;
+mod features;
+mod latency;
+mod meter;
+mod race;
+mod stalls;
+mod table;
+mod traffic;
+
+const SUITES: [(&str, fn()); 5] = [
+    ("race", race::headline),
+    ("servers", race::other_servers),
+    ("features", features::run),
+    ("stalls", stalls::run),
+    ("latency", latency::run),
+];
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).collect();
+    let names = SUITES.map(|(name, _)| name);
+    if let Some(unknown) = wanted.iter().find(|word| !names.contains(&word.as_str())) {
+        eprintln!("There is no suite '{unknown}'. The suites are: {}", names.join(" "));
+        std::process::exit(2);
+    }
+    for (name, run) in SUITES {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            run();
+        }
+    }
+}

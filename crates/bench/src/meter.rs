@@ -1,0 +1,62 @@
+//! Server CPU per call, for pipelined commands.
+
+use std::process::Command;
+
+use redis::Value;
+use sliding_window_harness::{Connection, Server, command, module, root};
+
+const PIPELINE: usize = 500;
+
+/// The server of the headline figures.
+pub const MAIN_SERVER: &str = "redis-8.8";
+
+/// Starts one of the servers that `scripts/server` knows, with the module.
+pub fn start(name: &str, config: &str) -> Server {
+    let found =
+        Command::new(root().join("scripts/server")).arg(name).stderr(std::io::stderr()).output();
+    let found = found.expect("scripts/server runs");
+    assert!(found.status.success(), "cannot get {name}");
+    let program = String::from_utf8(found.stdout).expect("a path");
+    let config =
+        format!("loadmodule \"{}\"\nsave \"\"\nrepl-diskless-sync-delay 0\n{config}", module());
+    Server::launch(program.trim(), &config, &[])
+}
+
+pub struct Measured {
+    /// User and system time of the whole server process, in microseconds per call.
+    pub cpu: f64,
+    pub replies: Vec<Value>,
+}
+
+/// Sends `lines`, which must all succeed.
+pub fn measure(redis: &mut Connection, lines: impl IntoIterator<Item = String>) -> Measured {
+    let commands: Vec<_> =
+        lines.into_iter().map(|line| command(&line).get_packed_command()).collect();
+    let batches: Vec<_> =
+        commands.chunks(PIPELINE).map(|batch| (batch.concat(), batch.len())).collect();
+    let mut replies = Vec::with_capacity(commands.len());
+    let before = cpu_seconds(redis);
+    for (bytes, count) in batches {
+        redis.send_packed_command(&bytes).expect("the server reads");
+        replies.extend(
+            (0..count)
+                .map(|_| redis.recv_response().and_then(Value::extract_error).expect("a reply")),
+        );
+    }
+    Measured { cpu: (cpu_seconds(redis) - before) * 1e6 / commands.len() as f64, replies }
+}
+
+fn cpu_seconds(redis: &mut Connection) -> f64 {
+    redis.info_number("cpu", "used_cpu_user") + redis.info_number("cpu", "used_cpu_sys")
+}
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+pub fn geometric_mean(values: impl IntoIterator<Item = f64>) -> f64 {
+    let logarithms: Vec<_> = values.into_iter().map(f64::ln).collect();
+    (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp()
+}

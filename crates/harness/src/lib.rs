@@ -1,0 +1,63 @@
+//! Real servers on loopback for the tests and the benchmark. Each stops when it is dropped.
+//!
+//! | Variable | Meaning | Default |
+//! |---|---|---|
+//! | `SW_SERVER` | the server program | `redis-server` |
+//! | `SW_MODULE` | the module file | a fresh release build |
+//! | `SW_WRAPPER` | a command to run the server under, such as valgrind | none |
+
+mod cluster;
+mod connection;
+mod server;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+pub use cluster::Cluster;
+pub use connection::{Connection, command};
+pub use server::{Server, free_port};
+
+/// The scripts that the module replaces.
+pub mod lua {
+    pub const SORTED_SET: &str = include_str!("../lua/sorted_set.lua");
+    pub const BUCKET_HASH: &str = include_str!("../lua/bucket_hash.lua");
+    pub const LIST: &str = include_str!("../lua/list.lua");
+}
+
+/// The top of the repository.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("crates/harness")
+}
+
+/// The module file, built if `SW_MODULE` does not name one.
+pub fn module() -> &'static str {
+    static MODULE: LazyLock<String> = LazyLock::new(|| {
+        std::env::var("SW_MODULE").unwrap_or_else(|_| {
+            let target: PathBuf = root().join("target");
+            let mut build = Command::new(env!("CARGO"));
+            build.args([
+                "build",
+                "--quiet",
+                "--release",
+                "--package",
+                "sliding-window",
+                "--target-dir",
+            ]);
+            assert!(build.arg(&target).current_dir(root()).status().expect("cargo runs").success());
+            target.join("release/libsliding_window.so").display().to_string()
+        })
+    });
+    &MODULE
+}
+
+/// Polls until something that a server does in its own time has happened.
+#[track_caller]
+pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !happened() {
+        assert!(Instant::now() < deadline, "timed out waiting until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}

@@ -1,0 +1,30 @@
+//! `SW.REFUND`.
+
+use sliding_window_core::syntax;
+
+use crate::error::Error;
+use crate::host::{Context, Handler, KeyType, Text};
+use crate::stats;
+use crate::store::Store;
+
+pub struct Refund;
+
+impl Handler for Refund {
+    fn run(context: &Context, words: &[Text]) -> Result<(), Error> {
+        let [name, receipt, units] = words else { unreachable!("the server checks the arity") };
+        let units = syntax::units(units.bytes(), "units")?;
+        let mut store = Store::existing(context, name)?;
+        let refunded = store.refund(receipt.bytes(), units);
+        context.reply_integer(refunded as i64);
+        if refunded > 0 {
+            stats::REFUNDED.increment();
+            let key_type = store.key_type();
+            let emptied = store.finish().is_none_or(|key| key.len() == 0);
+            context.announce(name, key_type, c"sw.refund");
+            if emptied {
+                context.announce(name, KeyType::Missing, c"del");
+            }
+        }
+        Ok(())
+    }
+}

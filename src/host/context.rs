@@ -1,0 +1,76 @@
+//! One running command: its clock, its reply, and the news of what it changed.
+
+use std::ffi::{CStr, CString};
+
+use libc::{c_int, c_long};
+use redis_module::raw::{self, RedisModuleCtx};
+
+use super::{KeyType, Text};
+
+pub struct Context(pub(super) *mut RedisModuleCtx);
+
+impl Context {
+    /// The server's clock in Unix milliseconds.
+    #[inline]
+    pub fn now(&self) -> i64 {
+        // SAFETY: neither takes an argument. The cached clock is the one that expires keys, and
+        // costs no system call, but Redis 7.0 does not export it.
+        unsafe {
+            match raw::RedisModule_CachedMicroseconds {
+                Some(micros) => micros() / 1000,
+                None => api!(RedisModule_Milliseconds)(),
+            }
+        }
+    }
+
+    #[inline]
+    pub fn reply_integer(&self, value: i64) {
+        // SAFETY: the context is live.
+        unsafe { api!(RedisModule_ReplyWithLongLong)(self.0, value) };
+    }
+
+    /// The next `len` replies are the array's elements.
+    #[inline]
+    pub fn reply_array(&self, len: usize) {
+        // SAFETY: the context is live.
+        unsafe { api!(RedisModule_ReplyWithArray)(self.0, len as c_long) };
+    }
+
+    #[inline]
+    pub fn reply_bytes_or_null(&self, bytes: Option<&[u8]>) {
+        // SAFETY: the context is live, and the server copies the bytes.
+        unsafe {
+            match bytes {
+                Some(bytes) => api!(RedisModule_ReplyWithStringBuffer)(
+                    self.0,
+                    bytes.as_ptr().cast(),
+                    bytes.len(),
+                ),
+                None => api!(RedisModule_ReplyWithNull)(self.0),
+            }
+        };
+    }
+
+    pub(super) fn reply_error(&self, message: String) {
+        let message = CString::new(message).unwrap_or_else(|_| c"ERR".into());
+        // SAFETY: the context is live, and the server copies the message.
+        unsafe { api!(RedisModule_ReplyWithError)(self.0, message.as_ptr()) };
+    }
+
+    /// Tells `WATCH`, client tracking and keyspace subscribers that `key` changed.
+    /// Other modules' listeners run inside this call, so every key must be closed first.
+    #[inline]
+    pub fn announce(&self, key: &Text, key_type: KeyType, event: &CStr) {
+        let class: c_int = match key_type {
+            KeyType::String => raw::REDISMODULE_NOTIFY_STRING,
+            KeyType::Hash => raw::REDISMODULE_NOTIFY_HASH,
+            KeyType::SortedSet => raw::REDISMODULE_NOTIFY_ZSET,
+            KeyType::Missing | KeyType::Other => raw::REDISMODULE_NOTIFY_GENERIC,
+        };
+        // SAFETY: the context and both strings are live.
+        unsafe {
+            api!(RedisModule_SignalModifiedKey)(self.0, key.raw());
+            api!(RedisModule_NotifyKeyspaceEvent)(self.0, class, event.as_ptr(), key.raw());
+        }
+    }
+}

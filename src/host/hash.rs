@@ -1,0 +1,49 @@
+use std::ptr;
+
+use libc::c_int;
+use redis_module::raw::{self, RedisModuleString};
+
+use super::{Key, Text};
+
+const NO_FLAGS: c_int = raw::REDISMODULE_HASH_NONE as c_int;
+const END: *const RedisModuleString = ptr::null();
+
+/// `REDISMODULE_HASH_DELETE`, which the bindings leave out.
+const DELETE: *mut RedisModuleString = ptr::without_provenance_mut(1);
+
+impl Key<'_> {
+    #[inline]
+    pub fn hash_get(&self, field: &Text) -> Option<Text> {
+        let mut value = ptr::null_mut::<RedisModuleString>();
+        // SAFETY: the list is one field, where to put its value, and a null. The value is ours.
+        unsafe {
+            api!(RedisModule_HashGet)(self.raw(), NO_FLAGS, field.raw(), &raw mut value, END);
+            Text::from_raw(value)
+        }
+    }
+
+    /// `pairs` alternates fields and values.
+    #[inline]
+    pub fn hash_set(&mut self, pairs: &[Text]) {
+        for [field, value] in pairs.as_chunks().0 {
+            self.hash_write(field, value.raw());
+        }
+        self.replicate(c"HSET", pairs);
+    }
+
+    #[inline]
+    pub fn hash_remove(&mut self, fields: &[Text]) {
+        for field in fields {
+            self.hash_write(field, DELETE);
+        }
+        if !fields.is_empty() {
+            self.replicate(c"HDEL", fields);
+        }
+    }
+
+    #[inline]
+    fn hash_write(&mut self, field: &Text, value: *mut RedisModuleString) {
+        // SAFETY: the list is one field, a live string or `DELETE`, and a null. Both are copied.
+        unsafe { api!(RedisModule_HashSet)(self.raw(), NO_FLAGS, field.raw(), value, END) };
+    }
+}

@@ -1,0 +1,183 @@
+use std::ffi::CStr;
+use std::marker::PhantomData;
+use std::ptr;
+
+use redis_module::raw::{self, RedisModuleCallReply, RedisModuleKey};
+use smallvec::SmallVec;
+
+use super::{Key, Text};
+
+/// The scores over `above` and up to `through`. `above` of negative infinity includes that score.
+#[derive(Clone, Copy, Debug)]
+pub struct Scores {
+    pub above: f64,
+    pub through: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Up,
+    Down,
+}
+
+/// Walks a range of scores. `nth` and `advance` pass over members without copying them.
+pub struct Members<'k> {
+    handle: *mut RedisModuleKey,
+    direction: Direction,
+    state: State,
+    key: PhantomData<&'k mut ()>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    BeforeFirst,
+    AtMember,
+    Done,
+}
+
+impl Key<'_> {
+    #[inline]
+    pub fn members(&mut self, scores: Scores, direction: Direction) -> Members<'_> {
+        let (handle, Scores { above, through }) = (self.raw(), scores);
+        let exclusive = (above != f64::NEG_INFINITY).into();
+        // SAFETY: the handle is open. A handle has one iterator, which the borrow makes ours.
+        // A score range holds no memory, so it need not be stopped.
+        let found = unsafe {
+            let seek = match direction {
+                Direction::Up => api!(RedisModule_ZsetFirstInScoreRange),
+                Direction::Down => api!(RedisModule_ZsetLastInScoreRange),
+            };
+            seek(handle, above, through, exclusive, 0) as isize == raw::REDISMODULE_OK
+                && api!(RedisModule_ZsetRangeEndReached)(handle) == 0
+        };
+        let state = if found { State::BeforeFirst } else { State::Done };
+        Members { handle, direction, state, key: PhantomData }
+    }
+
+    #[inline]
+    pub fn score(&self, member: &Text) -> Option<f64> {
+        let mut score = 0.0;
+        // SAFETY: the handle is open and the member is live.
+        let status = unsafe { api!(RedisModule_ZsetScore)(self.raw(), member.raw(), &mut score) };
+        (status as isize == raw::REDISMODULE_OK).then_some(score)
+    }
+
+    /// Adds members that are not in the set: updating one upsets Redis 8's `INFO keysizes`.
+    #[inline]
+    pub fn add_members(&mut self, members: impl IntoIterator<Item = (i64, Text)>) {
+        let mut arguments = SmallVec::<[Text; 6]>::new();
+        for (score, member) in members {
+            // SAFETY: the handle is open, the member is copied, and the flags may be null.
+            unsafe {
+                api!(RedisModule_ZsetAdd)(self.raw(), score as f64, member.raw(), ptr::null_mut())
+            };
+            arguments.push(Text::from_integer(score));
+            arguments.push(member);
+        }
+        if !arguments.is_empty() {
+            self.replicate(c"ZADD", &arguments);
+        }
+    }
+
+    /// Removing the last member deletes the key, and its expiry with it.
+    #[inline]
+    pub fn remove_members(&mut self, members: &[Text]) {
+        for member in members {
+            // SAFETY: the handle is open, the member is live, and the result may be null.
+            unsafe { api!(RedisModule_ZsetRem)(self.raw(), member.raw(), ptr::null_mut()) };
+        }
+        if !members.is_empty() {
+            self.replicate(c"ZREM", members);
+        }
+    }
+
+    /// How many members are in a range. The low-level API has no ranks, so this and [`Self::score_at`] run a
+    /// command: slow to start, but logarithmic. `None` if the server refuses it.
+    pub fn count_in(&mut self, Scores { above, through }: Scores) -> Option<usize> {
+        let exclusive = if above == f64::NEG_INFINITY { "" } else { "(" };
+        let reply =
+            self.call(c"ZCOUNT", &[&format!("{exclusive}{above}"), &through.to_string()])?;
+        // SAFETY: the reply is live. Any other type than an integer gives a negative number.
+        unsafe { api!(RedisModule_CallReplyInteger)(reply.0) }.try_into().ok()
+    }
+
+    /// The score of the member with `rank` members before it.
+    pub fn score_at(&mut self, rank: usize) -> Option<f64> {
+        let mut digits = itoa::Buffer::new();
+        let rank = digits.format(rank);
+        let reply = self.call(c"ZRANGE", &[rank, rank, "WITHSCORES"])?;
+        let mut len = 0;
+        // SAFETY: the element and its bytes live as long as the reply. Each is null if absent.
+        let score = unsafe {
+            let element = api!(RedisModule_CallReplyArrayElement)(reply.0, 1).as_mut()?;
+            let start = api!(RedisModule_CallReplyStringPtr)(element, &mut len);
+            (!start.is_null()).then(|| std::slice::from_raw_parts(start.cast::<u8>(), len))?
+        };
+        str::from_utf8(score).ok()?.parse().ok()
+    }
+
+    /// Runs a read-only command on this key.
+    fn call(&mut self, command: &CStr, arguments: &[&str]) -> Option<Reply> {
+        let arguments: SmallVec<[Text; 3]> =
+            arguments.iter().map(|word| Text::new(word.as_bytes())).collect();
+        // SAFETY: the format is as in `replicate`. The nested command cannot expire the key under
+        // the handle, because the server's expiry clock stands still until the outer command ends.
+        let reply = unsafe {
+            api!(RedisModule_Call)(
+                self.context.0,
+                command.as_ptr(),
+                c"sv".as_ptr(),
+                self.name.raw(),
+                arguments.as_ptr(),
+                arguments.len(),
+            )
+        };
+        (!reply.is_null()).then(|| Reply(reply))
+    }
+}
+
+struct Reply(*mut RedisModuleCallReply);
+
+impl Drop for Reply {
+    fn drop(&mut self) {
+        // SAFETY: the reply is ours, and is not used again.
+        unsafe { api!(RedisModule_FreeCallReply)(self.0) }
+    }
+}
+
+impl Members<'_> {
+    /// Moves to the next member, if there is one.
+    #[inline]
+    pub fn advance(&mut self) -> bool {
+        // SAFETY: the key is borrowed, so the set has not changed since the range was set up.
+        let step = || unsafe {
+            match self.direction {
+                Direction::Up => api!(RedisModule_ZsetRangeNext)(self.handle),
+                Direction::Down => api!(RedisModule_ZsetRangePrev)(self.handle),
+            }
+        };
+        let found =
+            self.state == State::BeforeFirst || (self.state == State::AtMember && step() != 0);
+        self.state = if found { State::AtMember } else { State::Done };
+        found
+    }
+}
+
+impl Iterator for Members<'_> {
+    type Item = (f64, Text);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut score = 0.0;
+        // SAFETY: as in `advance`. The member is a copy, and ours.
+        let member = self.advance().then(|| unsafe {
+            Text::from_raw(api!(RedisModule_ZsetRangeCurrentElement)(self.handle, &mut score))
+        })??;
+        Some((score, member))
+    }
+
+    #[inline]
+    fn nth(&mut self, skipped: usize) -> Option<Self::Item> {
+        (0..skipped).all(|_| self.advance()).then(|| self.next())?
+    }
+}

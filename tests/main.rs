@@ -1,0 +1,5 @@
+//! The module on real servers, one topic a file.
+
+mod model;
+mod properties;
+mod support;
