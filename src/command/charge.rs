@@ -1,7 +1,8 @@
 //! The commands that charge: `SW.ACQUIRE`, `SWC.INCR` and `SW.MACQUIRE`.
 
+use arrayvec::ArrayVec;
 use sliding_window_core::syntax::{self, Grammar, Limit, Options};
-use sliding_window_core::{Claim, Mode, Time, Verdict, acquire};
+use sliding_window_core::{Claim, MAX_LIMITS, Mode, Time, Verdict, acquire};
 
 use super::query::wait_reply;
 use crate::error::Error;
@@ -28,9 +29,11 @@ impl Handler for Incr {
 fn charge_one(context: &Context, words: &[Text], grammar: Grammar) -> Result<(), Error> {
     let (limit, options) = syntax::parse_one(words, grammar)?;
     let call = Call::new(context, words, options);
-    let mut claim = call.open(&limit)?;
-    let verdict = call.decide(std::slice::from_mut(&mut claim), Shape::One)?;
-    let change = call.close(claim, verdict);
+    let change = {
+        let mut claim = call.open(&limit)?;
+        let verdict = call.decide(std::slice::from_mut(&mut claim), Shape::One)?;
+        call.keep_alive(&mut claim, verdict)
+    };
     call.announce(&limit, change);
     Ok(())
 }
@@ -53,8 +56,8 @@ impl Handler for MultiAcquire {
             claims.push(call.open(limit)?);
         }
         let verdict = call.decide(&mut claims, Shape::Many)?;
-        let mut changes = Vec::with_capacity(limits.len());
-        changes.extend(claims.drain(..).map(|claim| call.close(claim, verdict)));
+        let changes: ArrayVec<_, MAX_LIMITS> = claims.iter_mut().map(|claim| call.keep_alive(claim, verdict)).collect();
+        drop(claims);
         for (limit, change) in limits.iter().zip(changes) {
             call.announce(limit, change);
         }
@@ -69,7 +72,7 @@ enum Shape {
     Many,
 }
 
-/// The steps of a charge, in order: open, decide, close, announce.
+/// The steps of a charge, in order: open, decide, keep alive and, once the keys are closed, announce.
 struct Call<'a> {
     context: &'a Context,
     words: &'a [Text],
@@ -86,14 +89,14 @@ impl<'a> Call<'a> {
         Self { context, words, options, server_now, now }
     }
 
-    #[inline]
+    #[inline(always)]
     fn open(&self, limit: &Limit<'a>) -> Result<Claim<'a, Store<'a>>, Error> {
         let store = Store::for_limit(self.context, self.words, limit, Access::Write)?;
         Ok(Claim::new(store, limit.rule, limit.cost, limit.id))
     }
 
     /// Charges the claims or not, and replies.
-    #[inline]
+    #[inline(always)]
     fn decide(&self, claims: &mut [Claim<'a, Store<'a>>], shape: Shape) -> Result<Verdict, Error> {
         let verdict = acquire(claims, self.now, self.options.mode)?;
         count(verdict, self.options.mode);
@@ -126,14 +129,15 @@ impl<'a> Call<'a> {
         context.reply_bytes_or_null(receipt.filter(|_| allowed));
     }
 
-    /// Closes the claim's key, and returns its type if the call changed it.
+    /// Sets the expiry of a key that the call changed, and returns the key's type.
     #[inline]
-    fn close(&self, claim: Claim<'a, Store<'a>>, verdict: Verdict) -> Option<KeyType> {
+    fn keep_alive(&self, claim: &mut Claim<'a, Store<'a>>, verdict: Verdict) -> Option<KeyType> {
         let (Verdict::Admitted { delay }, Some(stamp)) = (verdict, claim.charged()) else {
             return None;
         };
         let (now, server_now) = (self.now.millis(), self.server_now);
-        Some(claim.ledger.commit(Lifetime { rule: claim.rule, stamp, delay, now, server_now }))
+        claim.ledger.keep_for(Lifetime { rule: claim.rule, stamp, delay, now, server_now });
+        Some(claim.ledger.key_type())
     }
 
     #[inline]

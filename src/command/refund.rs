@@ -18,10 +18,10 @@ impl Handler for Refund {
         context.reply_integer(refunded as i64);
         if refunded > 0 {
             stats::REFUNDED.increment();
-            let key_type = store.key_type();
-            let emptied = store.finish().is_none_or(|key| key.len() == 0);
+            let (key_type, deleted) = (store.key_type(), store.is_deleted());
+            drop(store);
             context.announce(name, key_type, c"sw.refund");
-            if emptied {
+            if deleted {
                 context.announce(name, KeyType::Missing, c"del");
             }
         }

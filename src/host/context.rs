@@ -57,7 +57,7 @@ impl Context {
         unsafe { api!(RedisModule_ReplyWithError)(self.0, message.as_ptr()) };
     }
 
-    /// Tells `WATCH`, client tracking and keyspace subscribers that `key` changed.
+    /// Tells keyspace subscribers that `key` changed.
     /// Other modules' listeners run inside this call, so every key must be closed first.
     #[inline]
     pub fn announce(&self, key: &Text, key_type: KeyType, event: &CStr) {
@@ -69,7 +69,6 @@ impl Context {
         };
         // SAFETY: the context and both strings are live.
         unsafe {
-            api!(RedisModule_SignalModifiedKey)(self.0, key.raw());
             api!(RedisModule_NotifyKeyspaceEvent)(self.0, class, event.as_ptr(), key.raw());
         }
     }

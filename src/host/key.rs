@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use libc::c_int;
 use redis_module::raw::{self, RedisModuleKey};
 
-use super::{Context, Text};
+use super::{Context, Text, options};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -36,6 +36,7 @@ pub struct Key<'a> {
     pub(super) context: &'a Context,
     pub(super) name: &'a Text,
     handle: NonNull<RedisModuleKey>,
+    pub(super) changed: bool,
 }
 
 impl<'a> Key<'a> {
@@ -44,7 +45,7 @@ impl<'a> Key<'a> {
     pub fn open(context: &'a Context, name: &'a Text, access: Access) -> Option<Self> {
         // SAFETY: the context and the name outlive the handle.
         let handle = unsafe { api!(RedisModule_OpenKey)(context.0, name.raw(), access.mode()) };
-        Some(Self { context, name, handle: NonNull::new(handle)? })
+        Some(Self { context, name, handle: NonNull::new(handle)?, changed: false })
     }
 
     #[inline]
@@ -97,7 +98,13 @@ impl<'a> Key<'a> {
 impl Drop for Key<'_> {
     #[inline]
     fn drop(&mut self) {
+        if self.changed {
+            options::signal_on_close(self.context, true);
+        }
         // SAFETY: the handle is open, and is not used again.
-        unsafe { api!(RedisModule_CloseKey)(self.raw()) }
+        unsafe { api!(RedisModule_CloseKey)(self.raw()) };
+        if self.changed {
+            options::signal_on_close(self.context, false);
+        }
     }
 }

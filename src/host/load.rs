@@ -4,11 +4,11 @@ use std::ffi::{CStr, CString};
 use std::panic::catch_unwind;
 use std::ptr;
 
-use libc::{c_int, c_void};
+use libc::c_int;
 use redis_module::alloc::RedisAlloc;
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleInfoCtx, RedisModuleString};
 
-use super::Context;
+use super::{Context, options};
 use super::register::register;
 use crate::command::COMMANDS;
 use crate::stats;
@@ -21,9 +21,6 @@ static ALLOCATOR: RedisAlloc = RedisAlloc;
 const VERSION: c_int = number(env!("CARGO_PKG_VERSION_MAJOR")) * 10_000
     + number(env!("CARGO_PKG_VERSION_MINOR")) * 100
     + number(env!("CARGO_PKG_VERSION_PATCH"));
-
-/// Without this option, Valkey refuses `CLUSTER MIGRATESLOTS` while the module is loaded.
-const VALKEY_HANDLE_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
 
 const fn number(digits: &str) -> c_int {
     match c_int::from_str_radix(digits, 10) {
@@ -72,27 +69,13 @@ fn load(context: &Context, argument_count: c_int) -> Result<(), &'static CStr> {
         warn(ptr::null_mut(), &CString::new(format!("sw {message}")).unwrap_or_default());
     }));
 
-    // A denial opens its key for writing, and must not trip WATCH: see `Context::announce`.
-    let options = raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
-        | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
-        | if is_valkey() { VALKEY_HANDLE_ATOMIC_SLOT_MIGRATION } else { 0 };
+    options::initialise(context);
     // SAFETY: the context is live.
-    unsafe {
-        api!(RedisModule_SetModuleOptions)(context.0, options as c_int);
-        api!(RedisModule_RegisterInfoFunc)(context.0, Some(info));
-    }
+    unsafe { api!(RedisModule_RegisterInfoFunc)(context.0, Some(info)) };
     let registered = COMMANDS.iter().all(|command| register(context, command));
     registered
         .then_some(())
         .ok_or(c"the server refused one of the SW or SWC commands: is its name taken?")
-}
-
-/// Redis may give Valkey's option bits other meanings.
-fn is_valkey() -> bool {
-    let mut function = ptr::null_mut::<c_void>();
-    // SAFETY: the server writes one pointer, if it has a function of that name.
-    unsafe { api!(RedisModule_GetApi)(c"ValkeyModule_Alloc".as_ptr(), (&raw mut function).cast()) };
-    !function.is_null()
 }
 
 fn warn(ctx: *mut RedisModuleCtx, message: &CStr) {

@@ -21,6 +21,7 @@ mod context;
 mod hash;
 mod key;
 mod load;
+mod options;
 mod register;
 mod replicate;
 mod sorted_set;

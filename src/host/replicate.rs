@@ -8,18 +8,19 @@ use super::{Key, Text};
 impl Key<'_> {
     /// Queues `command key arguments...` for replicas and the AOF, and counts toward save points.
     #[inline]
-    pub(super) fn replicate(&self, command: &CStr, arguments: &[Text]) {
-        // SAFETY: "s" takes a string, and "v" an array of them and its length, which may be 0.
-        // The server takes its own references.
+    pub(super) fn replicate(&mut self, command: &CStr, arguments: &[Text]) {
+        self.changed = true;
+        let (ctx, command, key) = (self.context.0, command.as_ptr(), self.name.raw());
+        // SAFETY: each "s" takes a string, and "v" an array of them and its length, which may be
+        // 0. The server takes its own references.
         unsafe {
-            api!(RedisModule_Replicate)(
-                self.context.0,
-                command.as_ptr(),
-                c"sv".as_ptr(),
-                self.name.raw(),
-                arguments.as_ptr(),
-                arguments.len(),
-            )
+            let replicate = api!(RedisModule_Replicate);
+            match arguments {
+                // The usual lengths are spelled out, because "v" costs a reallocation.
+                [only] => replicate(ctx, command, c"ss".as_ptr(), key, only.raw()),
+                [first, second] => replicate(ctx, command, c"sss".as_ptr(), key, first.raw(), second.raw()),
+                all => replicate(ctx, command, c"sv".as_ptr(), key, all.as_ptr(), all.len()),
+            }
         };
     }
 }

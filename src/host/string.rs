@@ -13,7 +13,7 @@ const EXACT_FIT_LEN: usize = 16 << 10;
 /// A string key, or a missing one, and what has changed in it since it was last replicated.
 pub struct StringKey<'a> {
     key: Key<'a>,
-    /// The value's bytes. Only `resize` can move them while `key` is kept here.
+    /// The value's bytes. Whatever can move them maps them again.
     value: NonNull<[u8]>,
     access: Access,
     replaced: bool,
@@ -30,26 +30,36 @@ impl<'a> StringKey<'a> {
         Self { key, value, access, replaced: false, head_end: 0, other_changes: Vec::new() }
     }
 
-    /// Replicates the changes, and gives the key back.
+    /// Replicates the changes so far.
     #[inline]
-    pub fn finish(mut self) -> Key<'a> {
-        if self.value.is_empty() {
-            if self.key.len() > 0 {
-                self.key.unlink();
+    pub fn flush(&mut self) {
+        let head = 0..std::mem::take(&mut self.head_end);
+        if std::mem::take(&mut self.replaced) {
+            self.other_changes.clear();
+            match self.bytes() {
+                [] => self.key.unlink(),
+                value => self.key.replicate(c"SET", &[Text::new(value), Text::new(b"KEEPTTL")]),
             }
-        } else if self.replaced {
-            self.key.replicate(c"SET", &[Text::new(self.bytes()), Text::new(b"KEEPTTL")]);
         } else {
-            self.replicate_range(0..self.head_end);
-            for range in &self.other_changes {
-                self.replicate_range(range.clone());
+            self.replicate_range(head);
+            while let Some(range) = self.other_changes.pop() {
+                self.replicate_range(range);
             }
         }
-        self.key
     }
 
     #[inline]
-    fn replicate_range(&self, range: Range<usize>) {
+    pub fn expiry(&self) -> Option<i64> {
+        self.key.expiry()
+    }
+
+    pub fn set_expiry(&mut self, expiry: i64) {
+        self.key.set_expiry(expiry);
+        self.value = map(&self.key, self.access);
+    }
+
+    #[inline]
+    fn replicate_range(&mut self, range: Range<usize>) {
         if !range.is_empty() {
             let offset = Text::from_integer(range.start as i64);
             self.key.replicate(c"SETRANGE", &[offset, Text::new(&self.bytes()[range])]);

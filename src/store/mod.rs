@@ -7,7 +7,7 @@ mod sorted_set;
 
 use hash::Hash;
 pub use lifetime::Lifetime;
-use sliding_window_core::packed::{self, Packed};
+use sliding_window_core::packed::{self, Image, Packed};
 use sliding_window_core::syntax::Limit;
 use sliding_window_core::{Algorithm, Charge, Id, Ledger, Receipt, Stamp, Units};
 use sorted_set::SortedSet;
@@ -37,7 +37,7 @@ macro_rules! on_ledger {
 
 impl<'a> Store<'a> {
     /// Opens a limit's key. A new key gets the store that the limit asks for; an old one keeps its own.
-    #[inline]
+    #[inline(always)]
     pub fn for_limit(
         context: &'a Context,
         words: &'a [Text],
@@ -74,7 +74,7 @@ impl<'a> Store<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn packed(key: Key<'a>, access: Access) -> Result<Self, Error> {
         // Checked first: mapping a short string would change how the server encodes it.
         if key.len() < packed::MIN_LEN {
@@ -103,59 +103,72 @@ impl<'a> Store<'a> {
 
     /// Takes up to `units` off the entry that `receipt` names, and returns how many.
     pub fn refund(&mut self, receipt: &[u8], units: Units) -> u64 {
-        match (self, Receipt::parse(receipt)) {
+        let refunded = match (&mut *self, Receipt::parse(receipt)) {
             (Self::SortedSet(set), _) => set.refund(receipt, units),
             (Self::Hash(hash), Some(receipt)) => hash.refund(receipt, units),
             (Self::Packed(packed), Some(receipt)) => packed.refund(receipt, units),
             _ => 0,
-        }
-    }
-
-    /// Completes a charge: sets the key's expiry and closes it. Returns the key's type.
-    #[inline]
-    pub fn commit(mut self, lifetime: Lifetime) -> KeyType {
-        let newest = self.last_to_leave(0).unwrap_or(lifetime.stamp);
-        self = match self {
-            Self::Hash(hash) if hash.is_overgrown() => Self::repack(hash),
-            store => store,
         };
-        let key_type = self.key_type();
-        if let Some(mut key) = self.finish()
-            && let Some(expiry) = lifetime.expiry(key.expiry(), newest)
-        {
-            key.set_expiry(expiry);
-        }
-        key_type
+        self.flush();
+        refunded
     }
 
-    /// Replicates whatever is still pending, and gives up the key. Every write must end here.
-    #[inline]
-    pub fn finish(self) -> Option<Key<'a>> {
+    /// Whether a refund has taken the last units, and the key with them.
+    pub fn is_deleted(&self) -> bool {
         match self {
-            Self::Missing => None,
-            Self::SortedSet(set) => Some(set.key),
-            Self::Hash(hash) => Some(hash.key),
-            Self::Packed(packed) => Some(packed.into_image().finish()),
+            Self::Missing => true,
+            Self::SortedSet(SortedSet { key, .. }) | Self::Hash(Hash { key, .. }) => key.len() == 0,
+            Self::Packed(packed) => packed.image().bytes().is_empty(),
+        }
+    }
+
+    /// Makes the key last as long as the charge just recorded needs.
+    #[inline]
+    pub fn keep_for(&mut self, lifetime: Lifetime) {
+        let newest = self.last_to_leave(0).unwrap_or(lifetime.stamp);
+        let current = match self {
+            Self::Missing => return,
+            Self::SortedSet(SortedSet { key, .. }) | Self::Hash(Hash { key, .. }) => key.expiry(),
+            Self::Packed(packed) => packed.image().expiry(),
+        };
+        if let Some(expiry) = lifetime.expiry(current, newest) {
+            self.set_expiry(expiry);
+        }
+    }
+
+    fn set_expiry(&mut self, expiry: i64) {
+        match self {
+            Self::Missing => {}
+            Self::SortedSet(SortedSet { key, .. }) | Self::Hash(Hash { key, .. }) => key.set_expiry(expiry),
+            Self::Packed(packed) => packed.image_mut().set_expiry(expiry),
+        }
+    }
+
+    /// The packed store replicates a call's edits together, once they are all made.
+    #[inline]
+    fn flush(&mut self) {
+        if let Self::Packed(packed) = self {
+            packed.image_mut().flush();
         }
     }
 
     /// Moves a hash's buckets to the packed store, whose work is bounded at any size.
     /// Its receipts and its expiry carry over.
     #[cold]
-    fn repack(hash: Hash<'a>) -> Self {
+    fn repack(&mut self) {
+        let Self::Hash(hash) = std::mem::replace(self, Self::Missing) else { unreachable!("only a hash is repacked") };
         let entries = Vec::from_iter(hash.entries());
         let (expiry, mut key) = (hash.key.expiry(), hash.key);
         key.unlink();
-        let mut packed = Packed::open(StringKey::new(key, Access::Write))
-            .expect("a missing key is an empty ledger");
+        let mut packed = Packed::open(StringKey::new(key, Access::Write)).expect("a missing key is an empty ledger");
         for (stamp, units) in entries {
             packed.record(Charge { stamp, units, id: None, horizon: Stamp::MIN });
         }
-        let mut key = packed.into_image().finish();
+        *self = Self::Packed(packed);
+        self.flush();
         if let Some(expiry) = expiry {
-            key.set_expiry(expiry);
+            self.set_expiry(expiry);
         }
-        Self::packed(key, Access::Write).expect("a ledger that was just written")
     }
 }
 
@@ -181,6 +194,10 @@ impl Ledger for Store<'_> {
 
     #[inline]
     fn record(&mut self, charge: Charge<'_>) {
-        on_ledger!(self, ledger => ledger.record(charge), unreachable!("a charge opens its key for writing"))
+        on_ledger!(self, ledger => ledger.record(charge), unreachable!("a charge opens its key for writing"));
+        self.flush();
+        if matches!(self, Self::Hash(hash) if hash.is_overgrown()) {
+            self.repack();
+        }
     }
 }

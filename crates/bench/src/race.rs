@@ -13,6 +13,9 @@ const CALLS_PER_ROUND: usize = 20_000;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Contender {
     Incr,
+    /// The packed log's words, on a missing key and with no write: what the server spends on any
+    /// module call of that length.
+    EmptyCall,
     SortedSetScript,
     ListScript,
     Log,
@@ -24,8 +27,9 @@ pub enum Contender {
 
 use Contender::*;
 
-pub const CONTENDERS: [Contender; 8] =
-    [Incr, SortedSetScript, ListScript, Log, PackedLog, BucketScript, Buckets, PackedBuckets];
+const COUNT: usize = 9;
+pub const CONTENDERS: [Contender; COUNT] =
+    [Incr, EmptyCall, SortedSetScript, ListScript, Log, PackedLog, BucketScript, Buckets, PackedBuckets];
 
 /// The slower and the faster of each pair that is compared.
 const RATIOS: [(&str, Contender, Contender); 5] = [
@@ -40,6 +44,7 @@ impl Contender {
     pub fn name(self) -> &'static str {
         match self {
             Incr => "INCR",
+ EmptyCall => "empty call",
             SortedSetScript => "zset script",
             ListScript => "list script",
             Log => "log",
@@ -62,7 +67,7 @@ impl Contender {
     /// The contender that this one must agree with, call by call.
     fn reference(self) -> Self {
         match self {
-            Incr => Incr,
+            Incr | EmptyCall => self,
             SortedSetScript | ListScript | Log | PackedLog => SortedSetScript,
             BucketScript | Buckets | PackedBuckets => BucketScript,
         }
@@ -83,6 +88,7 @@ impl Contender {
             );
             match self {
                 Incr => format!("INCR {key}"),
+EmptyCall => format!("SW.AVAILABLE {key} {rule} PACKED AT {time}"),
                 SortedSetScript => format!("EVALSHA {sha} 1 {key} {time} {rule} {}", call.uuid()),
                 ListScript | BucketScript => format!("EVALSHA {sha} 1 {key} {time} {rule}"),
                 Log => format!("SW.ACQUIRE {key} {rule} AT {time}"),
@@ -97,8 +103,8 @@ impl Contender {
 /// One shape's results, in the order of `CONTENDERS`.
 struct Heat {
     label: String,
-    cpu: [f64; 8],
-    bytes: [f64; 8],
+    cpu: [f64; COUNT],
+    bytes: [f64; COUNT],
 }
 
 impl Heat {
@@ -141,7 +147,7 @@ fn race(server: &Server, shape: Shape) -> Heat {
     let bytes = |contender: Contender| {
         let usage =
             (0..shape.keys).map(|key| format!("MEMORY USAGE {} SAMPLES 0", contender.key(key)));
-        redis.pipeline::<f64>(usage).iter().sum::<f64>() / shape.keys as f64
+        redis.pipeline::<Option<f64>>(usage).iter().flatten().sum::<f64>() / shape.keys as f64
     };
     Heat {
         label: format!("limit {}, load {}", table::grouped(shape.limit), shape.load),
@@ -156,7 +162,7 @@ fn race_all(server: &Server, shapes: Vec<Shape>) -> Vec<Heat> {
 }
 
 fn overall(heats: &[Heat]) -> Heat {
-    let mean = |of: fn(&Heat) -> [f64; 8]| {
+    let mean = |of: fn(&Heat) -> [f64; COUNT]| {
         std::array::from_fn(|at| geometric_mean(heats.iter().map(|heat| of(heat)[at])))
     };
     Heat {
@@ -193,7 +199,7 @@ pub fn headline() {
     let bars = CONTENDERS.map(|contender| chart::Bar {
         label: contender.name(),
         value: mean.cpu[contender as usize],
-        highlighted: contender != Incr && contender.script().is_none(),
+        highlighted: !matches!(contender, Incr | EmptyCall) && contender.script().is_none(),
     });
     let svg =
         chart::draw("Server CPU per call on Redis 8.8, in microseconds (less is better)", &bars);

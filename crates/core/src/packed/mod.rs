@@ -41,7 +41,7 @@ pub struct Packed<I> {
 
 impl<I: Image> Packed<I> {
     /// Opens the ledger in `image`. An image with no bytes is an empty ledger.
-    #[inline]
+    #[inline(always)]
     pub fn open(image: I) -> Result<Self, Unreadable> {
         let header = match image.bytes() {
             [] => Header::default(),
@@ -54,9 +54,10 @@ impl<I: Image> Packed<I> {
         &self.image
     }
 
+    /// The image's bytes must be left as they are.
     #[inline]
-    pub fn into_image(self) -> I {
-        self.image
+    pub fn image_mut(&mut self) -> &mut I {
+        &mut self.image
     }
 
     /// Takes up to `units` off the entry that `receipt` names, and returns how many.

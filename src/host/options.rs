@@ -1,0 +1,40 @@
+//! The module's option bits.
+
+use std::ptr;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use libc::{c_int, c_void};
+use redis_module::raw;
+
+use super::Context;
+
+/// Without this option, Valkey refuses `CLUSTER MIGRATESLOTS` while the module is loaded.
+const VALKEY_HANDLE_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
+
+/// The bits that never change. Setting options overwrites them all.
+static FIXED: AtomicU32 = AtomicU32::new(0);
+
+pub(super) fn initialise(context: &Context) {
+    let valkey = if is_valkey() { VALKEY_HANDLE_ATOMIC_SLOT_MIGRATION } else { 0 };
+    FIXED.store(raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD | valkey, Relaxed);
+    signal_on_close(context, false);
+}
+
+/// Whether closing a key that was opened for writing tells `WATCH` and client tracking.
+///
+/// It is off, or a denial would trip them, except while a changed key closes. That does what
+/// `SignalModifiedKey` does, without the second lookup of the key that Redis 8.8 makes there.
+#[inline]
+pub(super) fn signal_on_close(context: &Context, signal: bool) {
+    let silent = if signal { 0 } else { raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED };
+    // SAFETY: the context is live. The server only stores the bits, and reads them on each close.
+    unsafe { api!(RedisModule_SetModuleOptions)(context.0, (FIXED.load(Relaxed) | silent) as c_int) };
+}
+
+/// Redis may give Valkey's option bits other meanings.
+fn is_valkey() -> bool {
+    let mut function = ptr::null_mut::<c_void>();
+    // SAFETY: the server writes one pointer, if it has a function of that name.
+    unsafe { api!(RedisModule_GetApi)(c"ValkeyModule_Alloc".as_ptr(), (&raw mut function).cast()) };
+    !function.is_null()
+}
