@@ -1,5 +1,16 @@
 //! The module on real servers, one topic a file.
 
+mod arguments;
+mod citizen;
+mod cluster;
+mod durability;
+mod examples;
+mod expiry;
+mod faults;
+mod hostile;
+mod jobs;
 mod model;
 mod properties;
+mod scale;
+mod sorted_set;
 mod support;

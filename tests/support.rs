@@ -138,3 +138,12 @@ pub fn version(redis: &mut Connection) -> (u32, u32) {
     let mut parts = version.split('.').map(|part| part.parse().expect("a number"));
     (parts.next().expect("major"), parts.next().expect("minor"))
 }
+
+/// Runs `work` on `count` threads at once, each given its number.
+pub fn on_threads<T: Send>(count: i64, work: impl Fn(i64) -> T + Sync) -> Vec<T> {
+    std::thread::scope(|scope| {
+        let work = &work;
+        let threads = Vec::from_iter((0..count).map(|number| scope.spawn(move || work(number))));
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}

@@ -56,7 +56,8 @@ impl Handler for MultiAcquire {
             claims.push(call.open(limit)?);
         }
         let verdict = call.decide(&mut claims, Shape::Many)?;
-        let changes: ArrayVec<_, MAX_LIMITS> = claims.iter_mut().map(|claim| call.keep_alive(claim, verdict)).collect();
+        let changes: ArrayVec<_, MAX_LIMITS> =
+            claims.iter_mut().map(|claim| call.keep_alive(claim, verdict)).collect();
         drop(claims);
         for (limit, change) in limits.iter().zip(changes) {
             call.announce(limit, change);

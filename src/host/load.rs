@@ -8,8 +8,8 @@ use libc::c_int;
 use redis_module::alloc::RedisAlloc;
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleInfoCtx, RedisModuleString};
 
-use super::{Context, options};
 use super::register::register;
+use super::{Context, options};
 use crate::command::COMMANDS;
 use crate::stats;
 

@@ -28,7 +28,9 @@ pub(super) fn initialise(context: &Context) {
 pub(super) fn signal_on_close(context: &Context, signal: bool) {
     let silent = if signal { 0 } else { raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED };
     // SAFETY: the context is live. The server only stores the bits, and reads them on each close.
-    unsafe { api!(RedisModule_SetModuleOptions)(context.0, (FIXED.load(Relaxed) | silent) as c_int) };
+    unsafe {
+        api!(RedisModule_SetModuleOptions)(context.0, (FIXED.load(Relaxed) | silent) as c_int)
+    };
 }
 
 /// Redis may give Valkey's option bits other meanings.

@@ -18,7 +18,9 @@ impl Key<'_> {
             match arguments {
                 // The usual lengths are spelled out, because "v" costs a reallocation.
                 [only] => replicate(ctx, command, c"ss".as_ptr(), key, only.raw()),
-                [first, second] => replicate(ctx, command, c"sss".as_ptr(), key, first.raw(), second.raw()),
+                [first, second] => {
+                    replicate(ctx, command, c"sss".as_ptr(), key, first.raw(), second.raw())
+                }
                 all => replicate(ctx, command, c"sv".as_ptr(), key, all.as_ptr(), all.len()),
             }
         };

@@ -139,7 +139,9 @@ impl<'a> Store<'a> {
     fn set_expiry(&mut self, expiry: i64) {
         match self {
             Self::Missing => {}
-            Self::SortedSet(SortedSet { key, .. }) | Self::Hash(Hash { key, .. }) => key.set_expiry(expiry),
+            Self::SortedSet(SortedSet { key, .. }) | Self::Hash(Hash { key, .. }) => {
+                key.set_expiry(expiry)
+            }
             Self::Packed(packed) => packed.image_mut().set_expiry(expiry),
         }
     }
@@ -156,13 +158,21 @@ impl<'a> Store<'a> {
     /// Its receipts and its expiry carry over.
     #[cold]
     fn repack(&mut self) {
-        let Self::Hash(hash) = std::mem::replace(self, Self::Missing) else { unreachable!("only a hash is repacked") };
-        let entries = Vec::from_iter(hash.entries());
+        let Self::Hash(hash) = std::mem::replace(self, Self::Missing) else {
+            unreachable!("only a hash is repacked")
+        };
+        let buckets = Vec::from_iter(hash.upward_from(hash.oldest));
         let (expiry, mut key) = (hash.key.expiry(), hash.key);
         key.unlink();
-        let mut packed = Packed::open(StringKey::new(key, Access::Write)).expect("a missing key is an empty ledger");
-        for (stamp, units) in entries {
-            packed.record(Charge { stamp, units, id: None, horizon: Stamp::MIN });
+        let mut packed = Packed::open(StringKey::new(key, Access::Write))
+            .expect("a missing key is an empty ledger");
+        for bucket in buckets {
+            packed.record(Charge {
+                stamp: bucket.stamp,
+                units: bucket.units,
+                id: None,
+                horizon: Stamp::MIN,
+            });
         }
         *self = Self::Packed(packed);
         self.flush();

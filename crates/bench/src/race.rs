@@ -28,8 +28,17 @@ pub enum Contender {
 use Contender::*;
 
 const COUNT: usize = 9;
-pub const CONTENDERS: [Contender; COUNT] =
-    [Incr, EmptyCall, SortedSetScript, ListScript, Log, PackedLog, BucketScript, Buckets, PackedBuckets];
+pub const CONTENDERS: [Contender; COUNT] = [
+    Incr,
+    EmptyCall,
+    SortedSetScript,
+    ListScript,
+    Log,
+    PackedLog,
+    BucketScript,
+    Buckets,
+    PackedBuckets,
+];
 
 /// The slower and the faster of each pair that is compared.
 const RATIOS: [(&str, Contender, Contender); 5] = [
@@ -44,7 +53,7 @@ impl Contender {
     pub fn name(self) -> &'static str {
         match self {
             Incr => "INCR",
- EmptyCall => "empty call",
+            EmptyCall => "empty call",
             SortedSetScript => "zset script",
             ListScript => "list script",
             Log => "log",
@@ -88,7 +97,7 @@ impl Contender {
             );
             match self {
                 Incr => format!("INCR {key}"),
-EmptyCall => format!("SW.AVAILABLE {key} {rule} PACKED AT {time}"),
+                EmptyCall => format!("SW.AVAILABLE {key} {rule} PACKED AT {time}"),
                 SortedSetScript => format!("EVALSHA {sha} 1 {key} {time} {rule} {}", call.uuid()),
                 ListScript | BucketScript => format!("EVALSHA {sha} 1 {key} {time} {rule}"),
                 Log => format!("SW.ACQUIRE {key} {rule} AT {time}"),

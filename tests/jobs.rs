@@ -1,0 +1,162 @@
+//! The jobs that the features are for, from start to finish.
+
+use rand::prelude::*;
+
+use crate::support::*;
+
+/// Requests and tokens per minute, per user and per team: charge an estimate, then settle.
+#[test]
+fn an_llm_gateway_settles_what_it_estimated() {
+    for_each([LOG, LOG.packed(), BUCKETS, BUCKETS.packed()], |redis, kind| {
+        let mut random = StdRng::seed_from_u64(1);
+        // Each is a user, the stamp of a charge, and whether it is of requests or of tokens.
+        let mut settled: Vec<(usize, i64, [i64; 2])> = Vec::new();
+        let (mut now, mut denied) = (T0, 0);
+        for _ in 0..600 {
+            now += random.random_range(0..1500);
+            let (user, estimate, actual) = (
+                random.random_range(0..3),
+                random.random_range(500..2000),
+                random.random_range(0..2500),
+            );
+            let limits = [
+                (format!("rpm:{user} 1m 20"), 20),
+                (format!("tpm:{user} 1m 22000"), 22_000),
+                ("rpm:team 1m 45".into(), 45),
+                ("tpm:team 1m 55000".into(), 55_000),
+            ];
+            let call = |limits: &[(&(String, i64), i64)], option: &str| {
+                let each = limits
+                    .iter()
+                    .map(|((rule, _), cost)| format!("{rule} COST {cost} {}", kind.options()));
+                format!("SW.MACQUIRE {} AT {now} {option}", Vec::from_iter(each).join(" AND "))
+            };
+            let costs = Vec::from_iter(limits.iter().zip([1, estimate, 1, estimate]));
+            let infos: Vec<Info> = redis.query(&call(&costs, "WITHINFO"));
+            if infos[0].0 == 0 {
+                assert!(
+                    infos.iter().any(|info| info.2 > 0)
+                        && infos.iter().all(|info| info.0 == 0 && info.4.is_none())
+                );
+                denied += 1;
+            } else {
+                if actual > estimate {
+                    redis.run(&call(
+                        &[(&limits[1], actual - estimate), (&limits[3], actual - estimate)],
+                        "FORCE",
+                    ));
+                } else {
+                    for (key, info) in
+                        [(format!("tpm:{user}"), &infos[1]), ("tpm:team".into(), &infos[3])]
+                    {
+                        let refund = format!(
+                            "SW.REFUND {key} {} {}",
+                            info.4.as_ref().unwrap(),
+                            estimate - actual
+                        );
+                        assert_eq!(redis.int(&refund), estimate - actual);
+                    }
+                }
+                settled.push((
+                    user,
+                    if kind.algorithm == Algorithm::Log { now } else { now / 1000 * 1000 + 999 },
+                    [1, actual],
+                ));
+            }
+            for (index, (rule, limit)) in limits.iter().enumerate() {
+                let counting = settled.iter().filter(|(payer, stamp, _)| {
+                    *stamp > now - 60_000 && (index >= 2 || *payer == user)
+                });
+                let usage: i64 = counting.map(|(.., usage)| usage[index % 2]).sum();
+                assert_eq!(
+                    redis.int(&kind.available(&format!("{rule} AT {now}"))),
+                    (limit - usage).max(0)
+                );
+            }
+        }
+        assert!((100..500).contains(&denied), "{denied} denied");
+    });
+}
+
+#[test]
+fn fifty_workers_share_ten_a_second_in_order() {
+    let server = Server::start();
+    for kind in STRICT_KINDS {
+        let work = |worker: i64| {
+            let (mut redis, mut now) = (server.connect(), T0);
+            let cost = if worker % 10 == 0 { 10 } else { 1 + worker % 3 };
+            let turn = |_| {
+                // Every worker's clock starts at T0, and moves on as it sleeps.
+                let line = kind.charge(&format!(
+                    "{} 10s 100 COST {} AT {T0} RESERVE 1d",
+                    kind.key(),
+                    cost * 10
+                ));
+                let (allowed, _, wait, ..): Info = redis.query(&line);
+                assert!(allowed == 1 && T0 + wait >= now, "turns come in order");
+                now = T0 + wait;
+                (now, cost * 10)
+            };
+            Vec::from_iter((0..8).map(turn))
+        };
+        let turns = on_threads(50, work).concat();
+        for &(end, _) in &turns {
+            let in_window = turns.iter().filter(|(time, _)| (end - 9999..=end).contains(time));
+            assert!(in_window.map(|(_, cost)| cost).sum::<i64>() <= 100);
+        }
+    }
+}
+
+#[test]
+fn small_costs_cannot_starve_a_large_one() {
+    for_each(STRICT_KINDS, |redis, kind| {
+        let mut go_time = |cost: i64, now: i64| {
+            now + info(redis, &kind.charge(&format!("k 10s 10 COST {cost} AT {now} RESERVE 1h")))[2]
+        };
+        for second in 0..10 {
+            assert_eq!(go_time(1, second * 1000), second * 1000);
+        }
+        let large = go_time(10, 9500);
+        assert!((19_000..19_200).contains(&large));
+        assert!((10..30).all(|second| go_time(1, second * 1000) >= large + 10_000));
+    });
+}
+
+#[test]
+fn five_leases_free_themselves_or_are_released_once() {
+    for_each([LOG], |redis, _| {
+        let mut lease = |holder: &str, now: i64| {
+            redis.int(&format!("SW.ACQUIRE jobs 30s 5 ID {holder} AT {now}"))
+        };
+        assert_eq!(lease("dies", 0), 1);
+        assert_eq!(
+            ["b", "c", "d", "e", "f", "b"].map(|holder| lease(holder, 1000)),
+            [1, 1, 1, 1, 0, 1]
+        );
+        assert_eq!([(); 2].map(|()| redis.int("SW.REFUND jobs b 1")), [1, 0]);
+
+        let mut lease = |holder: &str, now: i64| {
+            redis.int(&format!("SW.ACQUIRE jobs 30s 5 ID {holder} AT {now}"))
+        };
+        assert_eq!(
+            [lease("f", 2000), lease("g", 2000), lease("g", 29_999), lease("g", 30_000)],
+            [1, 0, 0, 1]
+        );
+        assert_eq!(redis.int("SW.REFUND jobs dies 1"), 0);
+        assert_eq!(redis.int("SW.AVAILABLE jobs 30s 5 AT 30000"), 0);
+    });
+}
+
+#[test]
+fn racing_connections_get_exactly_the_limit() {
+    let server = Server::start();
+    for kind in KINDS {
+        let race = |_| {
+            let mut redis = server.connect();
+            (0..50)
+                .map(|_| redis.int(&kind.charge(&format!("{} 366d 333", kind.key()))))
+                .sum::<i64>()
+        };
+        assert_eq!(on_threads(20, race).iter().sum::<i64>(), 333);
+    }
+}

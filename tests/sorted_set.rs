@@ -1,0 +1,105 @@
+//! What only the sorted set has: IDs, and keys shared with the Lua script.
+
+use rand::prelude::*;
+use sliding_window_harness::lua;
+use uuid::Uuid;
+
+use crate::support::*;
+
+#[test]
+fn the_script_and_the_module_take_turns_as_the_script_alone_decides() {
+    for_each([LOG], |redis, _| {
+        let (sha, mut random, mut now) =
+            (redis.load_script(lua::SORTED_SET), StdRng::seed_from_u64(7), T0);
+        for limit in [3, 200] {
+            let mut admitted = 0;
+            for call in 0..3000 {
+                now += random.random_range(0..60_000 / limit);
+                let script =
+                    |key: &str| format!("EVALSHA {sha} 1 {key}{limit} {now} 60 {limit} m{call}");
+                let shared = if random.random() {
+                    script("shared")
+                } else {
+                    format!("SW.ACQUIRE shared{limit} 60 {limit} AT {now}")
+                };
+                let expected = redis.int(&script("alone"));
+                assert_eq!(redis.int(&shared), expected, "{shared}");
+                admitted += expected;
+            }
+            assert!((1000..2000).contains(&admitted));
+        }
+    });
+}
+
+#[test]
+fn at_cost_one_each_request_is_one_member() {
+    for_each([LOG], |redis, _| {
+        let generated = receipt(redis, "SW.ACQUIRE k 60 5 AT 1000");
+        assert_eq!(Uuid::parse_str(&generated).unwrap().get_version_num(), 4);
+        redis.run("SW.ACQUIRE k 60 5 ID ~job AT 2000");
+        let members: Vec<(String, i64)> = redis.query("ZRANGE k 0 -1 WITHSCORES");
+        assert_eq!(members, [(generated, 1000), ("~job".into(), 2000)]);
+    });
+}
+
+#[test]
+fn a_retry_is_free_and_does_not_move_its_entry() {
+    for cost in [1, 3] {
+        for_each([LOG], |redis, _| {
+            let call = |now: i64| format!("SW.ACQUIRE k 60 {cost} COST {cost} ID job AT {now}");
+            assert_eq!(info(redis, &call(0)), [1, 0, 0, 60_000]);
+            let before = writes(redis);
+            assert_eq!(info(redis, &call(59_999)), [1, 0, 0, 1]);
+            assert_eq!((receipt(redis, &call(59_999)), writes(redis)), ("job".into(), before));
+            assert_eq!(info(redis, &call(60_000)), [1, 0, 0, 60_000]);
+        });
+    }
+}
+
+#[test]
+fn a_retried_reservation_keeps_its_turn() {
+    for_each([LOG], |redis, _| {
+        redis.run("SW.ACQUIRE k 60 1 AT 0");
+        assert_eq!(
+            info(redis, "SW.ACQUIRE k 60 1 ID job RESERVE 1m AT 0"),
+            [1, 0, 60_000, 120_000]
+        );
+        assert_eq!(
+            info(redis, "SW.ACQUIRE k 60 1 ID job RESERVE 1m AT 5000"),
+            [1, 0, 55_000, 115_000]
+        );
+    });
+}
+
+#[test]
+fn no_id_is_read_as_bookkeeping() {
+    for_each([LOG], |redis, _| {
+        redis.run("SW.ACQUIRE k 60 1000 COST 100 AT 0");
+        redis.run("SW.ACQUIRE k 60 1000 COST 200 ID job AT 0");
+        let members: Vec<String> = redis.query("ZRANGE k 0 -1");
+        assert_eq!(members.len(), 4);
+        for key in ["k", "fresh"] {
+            let start = redis.int(&format!("SW.AVAILABLE {key} 60 1000 AT 0"));
+            let mut run = |line: &str, id: &str, rest: &str| {
+                command(line)
+                    .arg(key)
+                    .arg(rest.split(' ').collect::<Vec<_>>())
+                    .arg(id)
+                    .query::<i64>(&mut **redis)
+            };
+            for member in members.iter().chain(&members) {
+                assert_eq!(run("SW.ACQUIRE", member, "60 1000 AT 0 ID"), Ok(1));
+            }
+            redis.run(&format!("SW.ACQUIRE {key} 60 1000 COST 10 AT 0"));
+            assert_eq!(redis.int(&format!("SW.AVAILABLE {key} 60 1000 AT 0")), start - 14);
+            for member in &members {
+                assert_eq!(
+                    command("SW.REFUND").arg(key).arg(member).arg(500).query(&mut **redis),
+                    Ok(1)
+                );
+            }
+            assert_eq!(redis.int(&format!("SW.AVAILABLE {key} 60 1000 AT 0")), start - 10);
+        }
+        assert_eq!(redis.int("SW.REFUND k job 500"), 200);
+    });
+}
