@@ -99,38 +99,6 @@ fn limiter_calls_alone_reach_a_save_point() {
 }
 
 #[test]
-fn unloading_and_reloading_under_traffic_loses_nothing() {
-    let server = Server::without_module("");
-    let load = || command("MODULE LOAD").arg(module()).exec(&mut *server.connect()).unwrap();
-    load();
-    let charge = |kind: Kind| {
-        let (mut redis, mut admitted) = (server.connect(), 0);
-        while admitted < 2000 {
-            match redis.attempt::<i64>(&kind.charge(&format!("{} 366d 5000 AT 0", kind.key()))) {
-                Ok(reply) => admitted += reply,
-                Err(error) => assert!(error.to_string().contains("unknown command"), "{error}"),
-            }
-        }
-    };
-    std::thread::scope(|scope| {
-        let clients = KINDS.map(|kind| scope.spawn(move || charge(kind)));
-        loop {
-            server.connect().run("MODULE UNLOAD sw");
-            load();
-            if clients.iter().all(|client| client.is_finished()) {
-                break;
-            }
-        }
-    });
-    for kind in KINDS {
-        assert_eq!(
-            server.connect().int(&kind.available(&format!("{} 366d 5000 AT 0", kind.key()))),
-            3000
-        );
-    }
-}
-
-#[test]
 fn after_a_sentinel_failover_the_new_primary_enforces_the_limits() {
     let mut primary = Server::start();
     let replica = primary.replica(&format!("loadmodule \"{}\"", module()));

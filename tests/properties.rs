@@ -81,6 +81,10 @@ fn many_calls_in_each_millisecond() {
 fn check(traffic: Traffic, seeds: std::ops::Range<u64>) {
     let server = Server::start();
     let replica = server.replica("");
+    if version(&mut server.connect()) >= (8, 8) {
+        // The server then checks `INFO keysizes` against its data after every command.
+        server.connect().run("DEBUG KEYSIZES-HIST-ASSERT 1");
+    }
     for seed in seeds {
         println!("seed {seed}");
         let mut run = Run::new(server.connect(), traffic, seed);

@@ -1,7 +1,7 @@
-//! The hooks that the server calls outside a command: load and `INFO`.
+//! The hooks that the server calls outside a command: load, unload and `INFO`.
 
 use std::ffi::{CStr, CString};
-use std::panic::catch_unwind;
+use std::panic::{UnwindSafe, catch_unwind};
 use std::ptr;
 
 use libc::c_int;
@@ -9,7 +9,7 @@ use redis_module::alloc::RedisAlloc;
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleInfoCtx, RedisModuleString};
 
 use super::register::register;
-use super::{Context, options};
+use super::{Context, options, unload};
 use crate::command::COMMANDS;
 use crate::stats;
 
@@ -47,7 +47,20 @@ unsafe extern "C" fn RedisModule_OnLoad(
     if status as isize != raw::REDISMODULE_OK {
         return status;
     }
-    match catch_unwind(|| load(&Context(ctx), argc)).unwrap_or(Err(c"loading panicked")) {
+    guarded(ctx, |context| load(context, argc))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn RedisModule_OnUnload(ctx: *mut RedisModuleCtx) -> c_int {
+    guarded(ctx, unload::prepare)
+}
+
+/// Runs a hook, and logs why if it fails.
+fn guarded(
+    ctx: *mut RedisModuleCtx,
+    hook: impl FnOnce(&Context) -> Result<(), &'static CStr> + UnwindSafe,
+) -> c_int {
+    match catch_unwind(|| hook(&Context(ctx))).unwrap_or(Err(c"sliding-window panicked")) {
         Ok(()) => raw::REDISMODULE_OK as c_int,
         Err(reason) => {
             warn(ctx, reason);

@@ -17,6 +17,7 @@ macro_rules! api {
     ($name:ident) => {{ redis_module::raw::$name }.expect(stringify!($name))};
 }
 
+mod call;
 mod context;
 mod hash;
 mod key;
@@ -27,6 +28,7 @@ mod replicate;
 mod sorted_set;
 mod string;
 mod text;
+mod unload;
 
 pub use context::Context;
 pub use key::{Access, Key, KeyType};

@@ -1,8 +1,7 @@
-use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::ptr;
 
-use redis_module::raw::{self, RedisModuleCallReply, RedisModuleKey};
+use redis_module::raw::{self, RedisModuleKey};
 use smallvec::SmallVec;
 
 use super::{Key, Text};
@@ -95,53 +94,19 @@ impl Key<'_> {
     /// command: slow to start, but logarithmic. `None` if the server refuses it.
     pub fn count_in(&mut self, Scores { above, through }: Scores) -> Option<usize> {
         let exclusive = if above == f64::NEG_INFINITY { "" } else { "(" };
+        let (min, max) = (format!("{exclusive}{above}"), through.to_string());
         let reply =
-            self.call(c"ZCOUNT", &[&format!("{exclusive}{above}"), &through.to_string()])?;
-        // SAFETY: the reply is live. Any other type than an integer gives a negative number.
-        unsafe { api!(RedisModule_CallReplyInteger)(reply.0) }.try_into().ok()
+            self.context.call(c"ZCOUNT", &[self.name.bytes(), min.as_bytes(), max.as_bytes()])?;
+        reply.integer().try_into().ok()
     }
 
     /// The score of the member with `rank` members before it.
     pub fn score_at(&mut self, rank: usize) -> Option<f64> {
         let mut digits = itoa::Buffer::new();
-        let rank = digits.format(rank);
-        let reply = self.call(c"ZRANGE", &[rank, rank, "WITHSCORES"])?;
-        let mut len = 0;
-        // SAFETY: the element and its bytes live as long as the reply. Each is null if absent.
-        let score = unsafe {
-            let element = api!(RedisModule_CallReplyArrayElement)(reply.0, 1).as_mut()?;
-            let start = api!(RedisModule_CallReplyStringPtr)(element, &mut len);
-            (!start.is_null()).then(|| std::slice::from_raw_parts(start.cast::<u8>(), len))?
-        };
-        str::from_utf8(score).ok()?.parse().ok()
-    }
-
-    /// Runs a read-only command on this key.
-    fn call(&mut self, command: &CStr, arguments: &[&str]) -> Option<Reply> {
-        let arguments: SmallVec<[Text; 3]> =
-            arguments.iter().map(|word| Text::new(word.as_bytes())).collect();
-        // SAFETY: the format is as in `replicate`. The nested command cannot expire the key under
-        // the handle, because the server's expiry clock stands still until the outer command ends.
-        let reply = unsafe {
-            api!(RedisModule_Call)(
-                self.context.0,
-                command.as_ptr(),
-                c"sv".as_ptr(),
-                self.name.raw(),
-                arguments.as_ptr(),
-                arguments.len(),
-            )
-        };
-        (!reply.is_null()).then(|| Reply(reply))
-    }
-}
-
-struct Reply(*mut RedisModuleCallReply);
-
-impl Drop for Reply {
-    fn drop(&mut self) {
-        // SAFETY: the reply is ours, and is not used again.
-        unsafe { api!(RedisModule_FreeCallReply)(self.0) }
+        let rank = digits.format(rank).as_bytes();
+        let reply =
+            self.context.call(c"ZRANGE", &[self.name.bytes(), rank, rank, b"WITHSCORES"])?;
+        str::from_utf8(reply.element_bytes(1)?).ok()?.parse().ok()
     }
 }
 

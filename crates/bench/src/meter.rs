@@ -1,9 +1,7 @@
 //! Server CPU per call, for pipelined commands.
 
-use std::process::Command;
-
 use redis::Value;
-use sliding_window_harness::{Connection, Server, command, module, root};
+use sliding_window_harness::{Connection, Server, command, module, server_program};
 
 const PIPELINE: usize = 500;
 
@@ -12,14 +10,9 @@ pub const MAIN_SERVER: &str = "redis-8.8";
 
 /// Starts one of the servers that `scripts/server` knows, with the module.
 pub fn start(name: &str, config: &str) -> Server {
-    let found =
-        Command::new(root().join("scripts/server")).arg(name).stderr(std::io::stderr()).output();
-    let found = found.expect("scripts/server runs");
-    assert!(found.status.success(), "cannot get {name}");
-    let program = String::from_utf8(found.stdout).expect("a path");
     let config =
         format!("loadmodule \"{}\"\nsave \"\"\nrepl-diskless-sync-delay 0\n{config}", module());
-    Server::launch(program.trim(), &config, &[])
+    Server::launch(&server_program(name), &config, &[])
 }
 
 pub struct Measured {

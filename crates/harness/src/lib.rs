@@ -52,6 +52,15 @@ pub fn module() -> &'static str {
     &MODULE
 }
 
+/// The path of a server that `scripts/server` knows by name, installed if need be.
+pub fn server_program(name: &str) -> String {
+    let found =
+        Command::new(root().join("scripts/server")).arg(name).stderr(std::io::stderr()).output();
+    let found = found.expect("scripts/server runs");
+    assert!(found.status.success(), "cannot get {name}");
+    String::from_utf8_lossy(&found.stdout).trim().into()
+}
+
 /// Polls until something that a server does in its own time has happened.
 #[track_caller]
 pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {

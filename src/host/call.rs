@@ -1,0 +1,67 @@
+//! Running one of the server's own commands. Slow to start, so never on the usual path.
+
+use std::ffi::CStr;
+use std::ptr::NonNull;
+
+use redis_module::raw::{self, RedisModuleCallReply};
+use smallvec::SmallVec;
+
+use super::{Context, Text};
+
+pub(super) struct Reply(NonNull<RedisModuleCallReply>);
+
+impl Context {
+    /// `None` if the server refuses the command, or it fails. It must not write to a key.
+    pub(super) fn call(&self, command: &CStr, words: &[&[u8]]) -> Option<Reply> {
+        let words: SmallVec<[Text; 4]> = words.iter().map(|word| Text::new(word)).collect();
+        // SAFETY: "v" takes an array of strings and its length. A read cannot expire a key under
+        // an open handle, because the expiry clock stands still until the outer command ends.
+        let reply = unsafe {
+            api!(RedisModule_Call)(
+                self.0,
+                command.as_ptr(),
+                c"v".as_ptr(),
+                words.as_ptr(),
+                words.len(),
+            )
+        };
+        let reply = Reply(NonNull::new(reply)?);
+        // SAFETY: the reply is live.
+        let kind = unsafe { api!(RedisModule_CallReplyType)(reply.0.as_ptr()) };
+        (kind as isize != raw::REDISMODULE_REPLY_ERROR).then_some(reply)
+    }
+}
+
+impl Reply {
+    /// Negative for a reply of another type.
+    pub fn integer(&self) -> i64 {
+        // SAFETY: the reply is live.
+        unsafe { api!(RedisModule_CallReplyInteger)(self.0.as_ptr()) }
+    }
+
+    pub fn bytes(&self) -> Option<&[u8]> {
+        self.bytes_of(self.0)
+    }
+
+    pub fn element_bytes(&self, index: usize) -> Option<&[u8]> {
+        // SAFETY: the reply is live. The result is null if it has no such element.
+        let element = unsafe { api!(RedisModule_CallReplyArrayElement)(self.0.as_ptr(), index) };
+        self.bytes_of(NonNull::new(element)?)
+    }
+
+    fn bytes_of(&self, part: NonNull<RedisModuleCallReply>) -> Option<&[u8]> {
+        let mut len = 0;
+        // SAFETY: a reply's parts and their bytes live as long as it does. Only strings have bytes.
+        unsafe {
+            let start = api!(RedisModule_CallReplyStringPtr)(part.as_ptr(), &mut len);
+            (!start.is_null()).then(|| std::slice::from_raw_parts(start.cast(), len))
+        }
+    }
+}
+
+impl Drop for Reply {
+    fn drop(&mut self) {
+        // SAFETY: the reply is ours, and is not used again.
+        unsafe { api!(RedisModule_FreeCallReply)(self.0.as_ptr()) }
+    }
+}
