@@ -198,8 +198,8 @@ impl Ledger for Store<'_> {
     }
 
     #[inline]
-    fn is_full(&self) -> bool {
-        on_ledger!(self, ledger => ledger.is_full(), false)
+    fn is_full(&self, horizon: Stamp) -> bool {
+        on_ledger!(self, ledger => ledger.is_full(horizon), false)
     }
 
     #[inline]

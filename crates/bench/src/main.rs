@@ -1,6 +1,7 @@
 //! `make bench`. Prints Markdown tables; `docs/performance.md` explains the method.
 
 mod chart;
+mod client;
 mod features;
 mod latency;
 mod meter;
@@ -9,12 +10,13 @@ mod stalls;
 mod table;
 mod traffic;
 
-const SUITES: [(&str, fn()); 5] = [
+const SUITES: [(&str, fn()); 6] = [
     ("race", race::headline),
     ("servers", race::other_servers),
     ("features", features::run),
     ("stalls", stalls::run),
     ("latency", latency::run),
+    ("client", client::run),
 ];
 
 fn main() {

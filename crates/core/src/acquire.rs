@@ -78,7 +78,7 @@ pub fn acquire<L: Ledger>(
         }
     };
     for claim in claims.iter().filter(|claim| claim.has_charge()) {
-        claim.check_room()?;
+        claim.check_room(now)?;
     }
     for claim in claims.iter_mut().filter(|claim| claim.has_charge()) {
         claim.charge(now, delay);
@@ -161,10 +161,10 @@ impl<'a, L: Ledger> Claim<'a, L> {
     }
 
     #[inline]
-    fn check_room(&self) -> Result<(), Error> {
+    fn check_room(&self, now: Time) -> Result<(), Error> {
         if self.used > Units::MAX.get() - self.cost.get() {
             Err(Error::Overflow)
-        } else if self.ledger.is_full() {
+        } else if self.ledger.is_full(self.rule.horizon(now)) {
             Err(Error::Full)
         } else {
             Ok(())

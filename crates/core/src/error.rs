@@ -31,7 +31,7 @@ pub enum Error {
     DuplicateKey,
     #[error("COST would take the units in use past 10^15")]
     Overflow,
-    #[error("the packed key is full: it holds at most 64 MiB")]
+    #[error("the key is at its size limit until some of its entries expire")]
     Full,
     #[error("syntax error: each limit starts with key, window and limit")]
     Incomplete,

@@ -34,8 +34,8 @@ pub trait Ledger {
         Err(Error::IdUnsupported)
     }
 
-    /// Whether the store has reached its size limit.
-    fn is_full(&self) -> bool {
+    /// Whether the store is at its size limit, with nothing up to `horizon` to drop.
+    fn is_full(&self, _horizon: Stamp) -> bool {
         false
     }
 

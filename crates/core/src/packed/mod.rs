@@ -27,7 +27,7 @@ pub const MIN_LEN: usize = Header::MIN_VALUE;
 /// The header and the tail end here at the latest.
 pub const HEAD_LEN: usize = HEADER + PAGE;
 
-/// A value of this size takes no more charges.
+/// A value of this size takes a charge only in place of one that it drops.
 const MAX_LEN: usize = 64 << 20;
 
 /// The lengths of a value with no tree. They fill the server allocator's size classes.
@@ -58,6 +58,11 @@ impl<I: Image> Packed<I> {
     #[inline]
     pub fn image_mut(&mut self) -> &mut I {
         &mut self.image
+    }
+
+    /// Whether any entry is stamped at or before `time`.
+    pub fn has_entry_through(&self, time: Stamp) -> bool {
+        self.header.total > 0 && self.header.front.stamp <= time
     }
 
     /// Takes up to `units` off the entry that `receipt` names, and returns how many.
@@ -243,8 +248,8 @@ impl<I: Image> Ledger for Packed<I> {
     }
 
     #[inline]
-    fn is_full(&self) -> bool {
-        self.image.bytes().len() >= MAX_LEN
+    fn is_full(&self, horizon: Stamp) -> bool {
+        self.image.bytes().len() >= MAX_LEN && !self.has_entry_through(horizon)
     }
 
     #[inline]

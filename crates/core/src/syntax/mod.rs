@@ -5,7 +5,7 @@ mod number;
 
 pub use keyword::Grammar;
 use keyword::{Keyword, Keywords};
-pub use number::{integer, units, window};
+pub use number::{integer, time, units, window};
 
 use crate::{Algorithm, Buckets, Error, Id, MAX_LIMITS, Mode, Rule, Time, Units};
 

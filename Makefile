@@ -1,0 +1,96 @@
+PREFIX ?= /usr/local
+DESTDIR ?=
+FUZZ_SECONDS ?= 60
+
+MODULE := target/release/libsliding_window.so
+SOURCES := Cargo.toml Cargo.lock crates/core/Cargo.toml $(shell find src crates/core/src -name '*.rs')
+SERVERS := redis-7.0 redis-8.8 valkey-9.1
+VENV := .tools/python
+NODE_MODULES := examples/node/node_modules
+
+export CARGO_TARGET_DIR := $(CURDIR)/target
+export SW_MODULE := $(CURDIR)/$(MODULE)
+
+# Starts a recipe line that needs SW_SERVER: the server named by the argument, or any.
+with_server = SW_SERVER=$$(scripts/server $(1)) && export SW_SERVER &&
+
+.PHONY: build run test test-all lint bench accuracy fuzz memcheck soak dist check-release install clean
+
+build: $(MODULE)
+
+$(MODULE): $(SOURCES)
+	@scripts/setup build
+	cargo build --release --locked
+	@touch $@
+
+run: $(MODULE)
+	@scripts/run $(PORT)
+
+test: $(MODULE) $(VENV) $(NODE_MODULES)
+	$(call with_server,$(SERVER)) cargo test --workspace --locked
+	$(call with_server,$(SERVER)) cd examples/python && ../../$(VENV)/bin/pytest -q
+	$(call with_server,$(SERVER)) cd examples/node && npm test
+
+test-all:
+	for server in $(SERVERS); do $(MAKE) test SERVER=$$server || exit; done
+	cargo test --workspace --locked --test server -- --ignored redis_6
+
+lint: $(VENV) $(NODE_MODULES)
+	@scripts/setup build shellcheck luacheck
+	cargo fmt --all --check
+	cargo fmt --check --manifest-path fuzz/Cargo.toml
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy --package sliding-window-client --no-default-features --locked -- -D warnings
+	cargo clippy --manifest-path fuzz/Cargo.toml --locked -- -D warnings
+	shellcheck scripts/* .ci/run
+	luacheck --quiet --read-globals redis KEYS ARGV unpack -- crates/harness/lua
+	cd examples/python && ../../$(VENV)/bin/ruff check && ../../$(VENV)/bin/ruff format --check && ../../$(VENV)/bin/mypy
+	cd examples/node && npm run --silent lint
+
+bench: $(MODULE)
+	@cargo run --quiet --release --locked --package sliding-window-bench -- $(SUITES)
+
+accuracy:
+	@cargo run --quiet --locked --package sliding-window-bench --bin accuracy -- "$$TRACE" "$$WINDOW" "$$LIMIT" "$$BY"
+
+# The fuzzed code has no `unsafe`, so it needs no sanitizer and no nightly compiler.
+fuzz: .tools/bin/cargo-fuzz
+	SW_CORPUS=$(CURDIR)/fuzz/corpus cargo test --package sliding-window-core --test hostile
+	for target in arguments packed_value; do \
+	  .tools/bin/cargo-fuzz run --sanitizer none $$target -- -max_total_time=$(FUZZ_SECONDS) -max_len=20000 -timeout=5 || exit; \
+	done
+
+memcheck: $(MODULE)
+	@scripts/memcheck
+
+soak: $(MODULE)
+	$(call with_server,$(SERVER)) cargo test --workspace --locked --test server -- --ignored --nocapture soak
+
+dist:
+	@scripts/dist
+
+check-release: dist
+	@scripts/check-release
+
+install: $(MODULE)
+	install -D -m 755 $(MODULE) "$(DESTDIR)$(PREFIX)/lib/redis/modules/libsliding_window.so"
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/sliding-window" README.md LICENSE
+	sed 's|^loadmodule .*|loadmodule "$(PREFIX)/lib/redis/modules/libsliding_window.so"|' redis.conf \
+	  > "$(DESTDIR)$(PREFIX)/share/sliding-window/redis.conf"
+
+clean:
+	rm -rf target dist .tools $(NODE_MODULES)
+
+$(VENV): examples/python/requirements.txt
+	@scripts/setup python
+	python3 -m venv $@
+	$@/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+$(NODE_MODULES): examples/node/package-lock.json
+	@scripts/setup node
+	cd examples/node && npm ci --no-audit --no-fund
+	@touch $@
+
+.tools/bin/cargo-fuzz:
+	cargo install --locked --root .tools cargo-fuzz

@@ -1,0 +1,17 @@
+/// A call that was not decided. A denial is not an error: see [`Decision`](crate::Decision).
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An argument that the commands do not accept.
+    #[error(transparent)]
+    Invalid(#[from] sliding_window_core::Error),
+    /// A setting that is out of range.
+    #[error("{0}")]
+    Setting(&'static str),
+    /// The server refused the command: the module is missing, say, or the key has the wrong type.
+    #[error(transparent)]
+    Redis(#[from] redis::RedisError),
+    /// Redis is unreachable, and only Redis can refund what it charged.
+    #[error("Redis is unreachable, so the refund may not have been made")]
+    Unreachable,
+}

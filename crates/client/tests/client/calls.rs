@@ -1,0 +1,125 @@
+use std::time::Instant;
+
+use sliding_window_harness::{Cluster, Server};
+
+use super::*;
+
+fn every_call(nodes: &[Server]) {
+    with_both_clients!(nodes.iter().map(Server::url).collect(), patient(), |client, wait| {
+        nodes.iter().for_each(|node| node.connect().run("FLUSHALL"));
+        let configs = [
+            config(10),
+            config(10).packed(),
+            config(10).buckets(1).unwrap(),
+            config(10).weighted(),
+        ];
+        for (index, config) in configs.into_iter().enumerate() {
+            let limiter = Limiter::new(&client, format!("key{index}"), config).at(time(3_599_999));
+            let Ok(Decision::Admitted(admitted)) = wait!(limiter.try_acquire(10)) else {
+                panic!("denied")
+            };
+            assert_eq!(
+                (admitted.delay, admitted.source, admitted.limits[0].remaining),
+                (Duration::ZERO, Source::Redis, 0)
+            );
+            let Ok(Decision::Denied(denied)) = wait!(limiter.try_acquire(1)) else {
+                panic!("admitted")
+            };
+            assert_eq!(
+                denied.retry_after,
+                Some(if index == 3 { Duration::from_millis(2) } else { HOUR })
+            );
+            assert_eq!(wait!(limiter.ttl(1)).unwrap().value, denied.retry_after);
+            assert_eq!(wait!(limiter.ttl(11)).unwrap().value, None);
+            assert_eq!(
+                wait!(limiter.refund(admitted.limits[0].receipt.as_ref().unwrap(), 4)).unwrap(),
+                4
+            );
+            assert_eq!(
+                wait!(limiter.available()).unwrap(),
+                Reading { value: 4, source: Source::Redis }
+            );
+        }
+
+        let [wide, narrow] = [("{a}wide", 10), ("{a}narrow", 1)]
+            .map(|(key, limit)| Limiter::new(&client, key, config(limit)).at(time(0)));
+        let both = |id: &str| wide.request(2).id(id).and(narrow.request(1).id(id));
+        assert!(wait!(wide.submit(both("first"))).unwrap().is_admitted());
+        assert!(wait!(wide.submit(both("first"))).unwrap().is_admitted());
+        let blocked = wait!(wide.submit(both("second"))).unwrap();
+        assert_eq!(
+            Vec::from_iter(blocked.limits().iter().map(|limit| limit.wait)),
+            [Some(Duration::ZERO), Some(HOUR)]
+        );
+        let reserved = wait!(wide.submit(both("second").reserve(HOUR))).unwrap();
+        assert!(matches!(reserved, Decision::Admitted(Admitted { delay: HOUR, .. })));
+        assert_eq!(wait!(wide.submit(both("third").force())).unwrap().limits()[0].remaining, 4);
+        assert_eq!(wait!(wide.refund(&Receipt::new("second"), 9)).unwrap(), 2);
+    });
+}
+
+#[test]
+fn every_call_on_one_server() {
+    every_call(&[Server::start()]);
+}
+
+#[test]
+fn every_call_on_a_cluster() {
+    every_call(&Cluster::start().nodes);
+}
+
+#[test]
+fn acquire_sleeps_until_its_turn_or_is_denied_at_once() {
+    let server = Server::start();
+    with_both_clients!(vec![server.url()], patient(), |client, wait| {
+        server.connect().run("FLUSHALL");
+        let limiter = Limiter::new(&client, "k", config(1));
+        assert!(wait!(limiter.at(time(0)).acquire(1, Duration::ZERO)).unwrap().is_admitted());
+        assert!(!wait!(limiter.at(time(0)).acquire(1, HOUR / 2)).unwrap().is_admitted());
+        let start = Instant::now();
+        let decision = wait!(limiter.at(time(3_599_950)).acquire(1, HOUR)).unwrap();
+        assert!(start.elapsed() >= Duration::from_millis(50));
+        assert!(matches!(decision, Decision::Admitted(Admitted { delay: Duration::ZERO, .. })));
+    });
+}
+
+#[test]
+fn a_rate_becomes_a_limit() {
+    assert_eq!(
+        Config::from_rate(0.29, Duration::from_secs(100)).unwrap(),
+        Config::new(29, Duration::from_secs(100)).unwrap()
+    );
+    assert_eq!(
+        Config::from_rate(2.5, Duration::from_secs(3)).unwrap(),
+        Config::new(7, Duration::from_secs(3)).unwrap()
+    );
+    for rate in [0.0, 0.1, -1.0, f64::NAN, f64::INFINITY] {
+        assert!(Config::from_rate(rate, Duration::from_secs(1)).is_err(), "{rate}");
+    }
+}
+
+#[test]
+fn settings_out_of_range_are_refused() {
+    for window in [Duration::ZERO, Duration::from_micros(1500), Duration::MAX] {
+        assert!(Config::new(1, window).unwrap_err().to_string().contains("window"));
+    }
+    assert!(config(1).buckets(3601).is_err());
+    for share in [0.0, 1.5, f64::NAN] {
+        assert!(Client::open("redis://127.0.0.1", Fallback::Local { share }).is_err());
+    }
+    let client = Client::open("redis://:secret@127.0.0.1", Fallback::Open).unwrap();
+    assert!(!format!("{client:?}").contains("secret"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn tasks_share_one_connection_and_get_exactly_the_limit() {
+    let server = Server::start();
+    let limiter =
+        Limiter::new(&AsyncClient::open(server.url(), patient()).unwrap(), "k", config(70));
+    let mut tasks = tokio::task::JoinSet::new();
+    for limiter in vec![limiter.clone(); 200] {
+        tasks.spawn(async move { limiter.try_acquire(1).await.unwrap().is_admitted() });
+    }
+    assert_eq!(tasks.join_all().await.into_iter().filter(|&admitted| admitted).count(), 70);
+    assert_eq!(server.connect().text("CLIENT LIST").matches("cmd=sw.acquire").count(), 1);
+}
