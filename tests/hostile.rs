@@ -42,6 +42,17 @@ fn a_cut_or_newer_packed_value_says_so() {
     });
 }
 
+#[test]
+fn a_panic_becomes_an_error_and_is_logged_and_counted() {
+    let server = Server::checked();
+    let mut redis = server.connect();
+    assert!(redis.error("SW.REFUND k sw:panic 1").starts_with("ERR internal error"));
+    assert_eq!((redis.int("SW.ACQUIRE k 1h 1"), redis.info_number("sw", "sw_panics")), (1, 1.0));
+    assert!(server.log().contains("sw panicked at src/command/refund.rs"));
+    // The harness fails any test whose server logged a panic.
+    std::fs::write(server.dir().join("server.log"), "").unwrap();
+}
+
 fn vandalise(redis: &mut Connection, kind: Kind, random: &mut StdRng) {
     let odd = [
         "0",
@@ -104,7 +115,7 @@ fn vandalise(redis: &mut Connection, kind: Kind, random: &mut StdRng) {
 
 #[test]
 fn random_edits_give_an_error_or_a_bounded_answer_and_the_key_still_expires() {
-    let server = Server::start();
+    let server = Server::checked();
     let replica = server.replica("");
     let mut redis = server.connect();
     for (seed, kind) in (0..240).zip(KINDS.into_iter().cycle()) {

@@ -10,6 +10,7 @@ mod faults;
 mod hostile;
 mod jobs;
 mod loading;
+mod manual;
 mod model;
 mod properties;
 mod scale;

@@ -12,6 +12,7 @@ pub struct Refund;
 impl Handler for Refund {
     fn run(context: &Context, words: &[Text]) -> Result<(), Error> {
         let [name, receipt, units] = words else { unreachable!("the server checks the arity") };
+        debug_assert!(receipt.bytes() != b"sw:panic", "asked to, by the test of the panic guard");
         let units = syntax::units(units.bytes(), "units")?;
         let mut store = Store::existing(context, name)?;
         let refunded = store.refund(receipt.bytes(), units);

@@ -35,6 +35,11 @@ fn a_spreadsheets_copy_gives_the_same_report() {
 #[test]
 fn a_bad_trace_names_the_cause() {
     assert!(
+        accuracy("seconds", "time_ms,client\n1700000000,a", "")
+            .unwrap_err()
+            .contains("Unix seconds")
+    );
+    assert!(
         accuracy("semicolons", &TRACE.replace(',', ";"), "").unwrap_err().contains("with commas")
     );
     assert!(

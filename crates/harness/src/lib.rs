@@ -10,7 +10,7 @@ mod cluster;
 mod connection;
 mod server;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -34,22 +34,31 @@ pub fn root() -> &'static Path {
 /// The module file, built if `SW_MODULE` does not name one.
 pub fn module() -> &'static str {
     static MODULE: LazyLock<String> = LazyLock::new(|| {
-        std::env::var("SW_MODULE").unwrap_or_else(|_| {
-            let target: PathBuf = root().join("target");
-            let mut build = Command::new(env!("CARGO"));
-            build.args([
-                "build",
-                "--quiet",
-                "--release",
-                "--package",
-                "sliding-window",
-                "--target-dir",
-            ]);
-            assert!(build.arg(&target).current_dir(root()).status().expect("cargo runs").success());
-            target.join("release/libsliding_window.so").display().to_string()
-        })
+        std::env::var("SW_MODULE").unwrap_or_else(|_| build("release", "release"))
     });
     &MODULE
+}
+
+/// A build of the module in which an integer overflow or a debug assertion panics.
+pub fn checked_module() -> &'static str {
+    static MODULE: LazyLock<String> = LazyLock::new(|| build("dev", "debug"));
+    &MODULE
+}
+
+fn build(profile: &str, folder: &str) -> String {
+    let target = root().join("target");
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args([
+        "build",
+        "--quiet",
+        "--package",
+        "sliding-window",
+        "--profile",
+        profile,
+        "--target-dir",
+    ]);
+    assert!(cargo.arg(&target).current_dir(root()).status().expect("cargo runs").success());
+    target.join(folder).join("libsliding_window.so").display().to_string()
 }
 
 /// The path of a server that `scripts/server` knows by name, installed if need be.

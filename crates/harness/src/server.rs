@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use crate::{Connection, module, wait_until};
+use crate::{Connection, checked_module, module, wait_until};
 
 const DEFAULTS: &str = "bind 127.0.0.1\nlogfile server.log\n";
 const DATA_DEFAULTS: &str = "save \"\"\nrepl-diskless-sync-delay 0\n";
@@ -33,6 +33,11 @@ impl Server {
     /// A server with the module loaded and more lines of configuration.
     pub fn with(config: &str) -> Self {
         Self::without_module(&format!("loadmodule \"{}\"\n{config}", module()))
+    }
+
+    /// A server with the build of the module that has run-time checks.
+    pub fn checked() -> Self {
+        Self::without_module(&format!("loadmodule \"{}\"", checked_module()))
     }
 
     pub fn without_module(config: &str) -> Self {

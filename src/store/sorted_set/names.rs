@@ -3,13 +3,7 @@
 //! They all start with the set's tag: `~` and 12 random hex digits, drawn after every ID then in
 //! the set was chosen. A later ID that starts with the tag is stored as a named entry. So no ID is
 //! ever read as bookkeeping.
-//!
-//! | Member | Score | Is |
-//! |---|---|---|
-//! | `tag#1 members marks...` | -2^52 | the header, in format 1 |
-//! | `tag+units:uuid` | stamp | an entry whose UUID gives its units |
-//! | `tag*units:id` | stamp | a named entry, which has an index |
-//! | `tag@id` | -units | the index, which leads from an ID to its entry |
+//! `docs/storage.md` lists the members.
 
 use arrayvec::ArrayVec;
 use sliding_window_core::{Id, Units, syntax};

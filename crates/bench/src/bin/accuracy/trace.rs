@@ -52,6 +52,12 @@ pub fn read(path: &str, by_cost: bool) -> Result<Vec<Request>, Box<dyn Error>> {
         });
     }
     requests.sort_by_key(|request| request.time);
+    if requests
+        .first()
+        .is_some_and(|first| (1_000_000_000..10_000_000_000).contains(&first.time.millis()))
+    {
+        return Err("time_ms has ten digits, as Unix seconds do: give milliseconds".into());
+    }
     Ok(requests)
 }
 
