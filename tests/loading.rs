@@ -81,6 +81,23 @@ fn unloading_closes_the_connections_that_point_into_the_module() {
     assert_eq!(bystander.int("SW.AVAILABLE k 1h 5"), 3);
 }
 
+/// Valkey unloads its modules as it shuts down.
+#[test]
+fn a_shutdown_with_callers_connected_is_clean() {
+    for by_signal in [true, false] {
+        let server = Server::start();
+        let mut callers = [(); 2].map(|()| server.connect());
+        callers.iter_mut().for_each(|caller| caller.run("SW.ACQUIRE k 1h 5"));
+        if by_signal {
+            server.signal("TERM");
+        } else {
+            assert!(callers[0].attempt::<()>("SHUTDOWN").is_err());
+        }
+        wait_until("the server exits", || server.log().contains("bye bye"));
+        assert!(!server.log().contains("<sw>"), "{}", server.log());
+    }
+}
+
 #[test]
 fn a_second_load_and_load_arguments_are_refused() {
     let server = Server::without_module("");

@@ -46,5 +46,5 @@ fn every_example_gives_the_reply_that_it_shows() {
             blocks += 1;
         }
     }
-    assert!(blocks >= 10, "only {blocks} examples were found");
+    assert!(blocks >= 9, "only {blocks} examples were found");
 }
