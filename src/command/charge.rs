@@ -90,14 +90,14 @@ impl<'a> Call<'a> {
         Self { context, words, options, server_now, now }
     }
 
-    #[inline(always)]
+    #[inline]
     fn open(&self, limit: &Limit<'a>) -> Result<Claim<'a, Store<'a>>, Error> {
         let store = Store::for_limit(self.context, self.words, limit, Access::Write)?;
         Ok(Claim::new(store, limit.rule, limit.cost, limit.id))
     }
 
     /// Charges the claims or not, and replies.
-    #[inline(always)]
+    #[inline]
     fn decide(&self, claims: &mut [Claim<'a, Store<'a>>], shape: Shape) -> Result<Verdict, Error> {
         let verdict = acquire(claims, self.now, self.options.mode)?;
         count(verdict, self.options.mode);

@@ -37,7 +37,7 @@ macro_rules! on_ledger {
 
 impl<'a> Store<'a> {
     /// Opens a limit's key. A new key gets the store that the limit asks for; an old one keeps its own.
-    #[inline(always)]
+    #[inline]
     pub fn for_limit(
         context: &'a Context,
         words: &'a [Text],
@@ -74,7 +74,7 @@ impl<'a> Store<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn packed(key: Key<'a>, access: Access) -> Result<Self, Error> {
         // Checked first: mapping a short string would change how the server encodes it.
         if key.len() < packed::MIN_LEN {

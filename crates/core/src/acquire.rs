@@ -55,7 +55,7 @@ enum Entry {
 }
 
 /// Charges every claim or none. After an error or a denial, no ledger has changed.
-#[inline(always)]
+#[inline]
 pub fn acquire<L: Ledger>(
     claims: &mut [Claim<'_, L>],
     now: Time,

@@ -53,7 +53,7 @@ impl Header {
         self.front.offset == 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn read(value: &[u8]) -> Result<Self, Unreadable> {
         let Some((bytes, [tail_len, pages @ ..])) = value.split_first_chunk::<HEADER>() else {
             return Err(Unreadable::Foreign);

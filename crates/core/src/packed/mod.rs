@@ -41,7 +41,7 @@ pub struct Packed<I> {
 
 impl<I: Image> Packed<I> {
     /// Opens the ledger in `image`. An image with no bytes is an empty ledger.
-    #[inline(always)]
+    #[inline]
     pub fn open(image: I) -> Result<Self, Unreadable> {
         let header = match image.bytes() {
             [] => Header::default(),

@@ -29,7 +29,7 @@ pub struct Options {
 }
 
 /// Parses a command that names one limit.
-#[inline(always)]
+#[inline]
 pub fn parse_one<W: AsRef<[u8]>>(
     words: &[W],
     grammar: Grammar,
@@ -78,7 +78,7 @@ impl<'a, W: AsRef<[u8]>> Parser<'a, W> {
 
     /// Reads one limit, up to the end or through the next `AND`. A word is only ever a keyword
     /// where an option can start, so keys and IDs may spell anything.
-    #[inline(always)]
+    #[inline]
     fn limit(&mut self) -> Result<Limit<'a>, Error> {
         let key = self.position;
         let [_, window, limit, ..] = &self.words[key..] else {
