@@ -57,6 +57,21 @@ fn a_large_log_is_counted_by_rank_and_dropped_in_batches() {
     });
 }
 
+/// A walk of more than a few members starts by counting them, so no count means no walk.
+#[test]
+fn a_burst_of_mixed_costs_is_not_walked_while_it_all_counts() {
+    for_each([LOG], |redis, kind| {
+        fill(redis, kind, 5000, 2);
+        redis.run("CONFIG RESETSTAT");
+        for now in [5000, 1_800_000, 3_599_999] {
+            assert_eq!(redis.int(&format!("SW.AVAILABLE k 1h 7500 AT {now}")), 0);
+        }
+        assert_eq!(redis.info("commandstats", "cmdstat_zcount"), None);
+        assert_eq!(redis.int("SW.AVAILABLE k 1h 7500 AT 3600999"), 1500);
+        assert!(redis.info("commandstats", "cmdstat_zcount").is_some());
+    });
+}
+
 #[test]
 fn an_id_deep_in_a_backlog_can_be_used_again() {
     for cost in [1, 7] {

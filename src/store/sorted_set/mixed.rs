@@ -4,6 +4,7 @@
 use arrayvec::ArrayVec;
 use sliding_window_core::{MAX_STAMP, Stamp};
 
+use super::count::{NEAR, count};
 use super::names::{HEADER_SCORE, Tag};
 use super::scores::{self, BEFORE_TIME};
 use crate::host::{Direction, Key, Scores, Text};
@@ -65,21 +66,13 @@ impl Mixed {
 
     /// Moves the first mark to `edge` and, if a reservation waited for `awaited`, the others there.
     #[inline]
-    pub fn move_marks(
-        &mut self,
-        key: &mut Key<'_>,
-        edge: Mark,
-        awaited: Option<Stamp>,
-        newest: Stamp,
-    ) {
+    pub fn move_marks(&mut self, key: &mut Key<'_>, edge: Mark, awaited: Option<Stamp>) {
         let edge = Mark { time: edge.time.max(BEFORE_TIME), ..edge };
         let mut marks = ArrayVec::new();
         marks.push(edge);
         if let Some(stamp) = awaited {
             let times = [stamp - 1, stamp].into_iter().filter(|&time| time > edge.time);
-            marks.extend(
-                times.map(|time| Mark { time, units_after: self.units_after(key, time, newest) }),
-            );
+            marks.extend(times.map(|time| Mark { time, units_after: self.units_after(key, time) }));
         } else {
             marks.extend(self.marks.iter().skip(1).filter(|mark| mark.time > edge.time).copied());
         }
@@ -94,33 +87,44 @@ impl Mixed {
         }
     }
 
-    /// `newest` is the set's latest stamp.
     #[inline]
-    pub fn units_after(&self, key: &mut Key<'_>, time: Stamp, newest: Stamp) -> u64 {
-        if time >= newest {
-            return 0;
+    pub fn units_after(&self, key: &mut Key<'_>, time: Stamp) -> u64 {
+        let before = self.marks.iter().rev().find(|mark| mark.time <= time).copied();
+        if let Some(mark) = before {
+            // Usually few entries have left since the last charge.
+            let mut left = mark.units_after;
+            let mut members = key.members(scores::between(mark.time, MAX_STAMP), Direction::Up);
+            for _ in 0..NEAR {
+                match members.next() {
+                    None => return 0,
+                    Some((score, _)) if score > time as f64 => return left,
+                    Some((_, member)) => {
+                        left = left.saturating_sub(self.tag.weigh(member.bytes()).units)
+                    }
+                }
+            }
         }
-        let end = Mark { time: newest, units_after: 0 };
-        let mark = self
-            .marks
-            .iter()
-            .copied()
-            .chain([end])
-            .min_by_key(|mark| mark.time.abs_diff(time))
-            .unwrap_or(end);
-        if mark.time == time {
-            return mark.units_after;
+        self.sum_from_nearer_mark(key, before, time)
+    }
+
+    /// Nearer is by members, not by time: a burst can lie anywhere between the marks.
+    #[cold]
+    fn sum_from_nearer_mark(&self, key: &mut Key<'_>, before: Option<Mark>, time: Stamp) -> u64 {
+        let after = self.marks.iter().find(|mark| mark.time > time).unwrap_or(&END);
+        let later = scores::between(time, after.time);
+        match before.map(|mark| (mark, scores::between(mark.time, time))) {
+            Some((mark, earlier)) if count(key, earlier) < count(key, later) => {
+                mark.units_after.saturating_sub(self.sum(key, earlier))
+            }
+            _ => after.units_after.saturating_add(self.sum(key, later)),
         }
-        let range = scores::between(mark.time.min(time), mark.time.max(time));
+    }
+
+    fn sum(&self, key: &mut Key<'_>, range: Scores) -> u64 {
         let units = key
             .members(range, Direction::Up)
             .map(|(_, member)| self.tag.weigh(member.bytes()).units);
-        let between = units.fold(0, u64::saturating_add);
-        if mark.time < time {
-            mark.units_after.saturating_sub(between)
-        } else {
-            mark.units_after.saturating_add(between)
-        }
+        units.fold(0, u64::saturating_add)
     }
 
     pub fn last_to_leave(&self, key: &mut Key<'_>, keep: u64) -> Option<Stamp> {

@@ -4,6 +4,7 @@
 //! scored with its time. The first other cost adds a header, which stays until the set empties:
 //! see `names` for the members and `mixed` for the sums.
 
+mod count;
 mod ids;
 mod mixed;
 mod names;
@@ -170,12 +171,12 @@ impl Ledger for SortedSet<'_> {
         if let Some(sum) = self.known.sum.filter(|sum| sum.time == time) {
             return sum.units_after;
         }
-        let units_after = if self.mixed.is_some() {
-            let newest = self.newest();
-            self.mixed.as_ref().map_or(0, |mixed| mixed.units_after(&mut self.key, time, newest))
-        } else {
-            let len = self.timed_len();
-            plain::units_after(&mut self.key, len, time)
+        let units_after = match &self.mixed {
+            Some(mixed) => mixed.units_after(&mut self.key, time),
+            None => {
+                let len = self.timed_len();
+                plain::units_after(&mut self.key, len, time)
+            }
         };
         self.known.sum = Some(Mark { time, units_after });
         units_after
@@ -202,9 +203,9 @@ impl Ledger for SortedSet<'_> {
 
     #[inline]
     fn record(&mut self, Charge { stamp, units, id, horizon }: Charge<'_>) {
-        let (live, newest) = (self.units_after(horizon), self.newest());
+        let live = self.units_after(horizon);
         let mut removals = Removals::new();
-        if newest <= horizon.max(scores::BEFORE_TIME) && self.len > 0 {
+        if live == 0 && self.len > 0 {
             self.key.unlink();
             self.mixed = None;
         } else if self.mixed.is_some() || live < self.len as u64 {
@@ -219,7 +220,7 @@ impl Ledger for SortedSet<'_> {
         }
         if let Some(mixed) = &mut self.mixed {
             let edge = Mark { time: horizon, units_after: live };
-            mixed.move_marks(&mut self.key, edge, self.known.awaited, newest);
+            mixed.move_marks(&mut self.key, edge, self.known.awaited);
             mixed.adjust(stamp, units as i64);
         }
 
@@ -238,7 +239,8 @@ impl Ledger for SortedSet<'_> {
             _ => additions.push((stamp, Text::new(name))),
         }
         self.write(removals, additions);
-        self.known = Known { newest: Some(newest.max(stamp)), ..Known::default() };
+        let is_newest = count::is_empty(&mut self.key, scores::between(stamp, MAX_STAMP));
+        self.known = Known { newest: is_newest.then_some(stamp), ..Known::default() };
         self.len = self.key.len();
     }
 }

@@ -2,11 +2,9 @@
 
 use sliding_window_core::Stamp;
 
+use super::count::{NEAR, count};
 use super::scores;
-use crate::host::{Direction, Key, Scores};
-
-/// Stepping over this many members costs about as much as running a command that uses ranks.
-const NEAR: usize = 48;
+use crate::host::{Direction, Key};
 
 /// How many of the set's `len` members have a score that is a time, or is before all times.
 #[inline]
@@ -28,23 +26,4 @@ pub fn last_to_leave(key: &mut Key<'_>, timed_len: usize, keep: u64) -> Option<S
     let score = by_rank
         .or_else(|| Some(key.members(scores::through(Stamp::MAX), direction).nth(steps)?.0))?;
     Some(scores::stamp(score).max(scores::BEFORE_TIME))
-}
-
-#[inline]
-fn count(key: &mut Key<'_>, range: Scores) -> usize {
-    match count_by_stepping(key, range, NEAR) {
-        NEAR => count_by_rank(key, range),
-        few => few,
-    }
-}
-
-#[inline]
-fn count_by_stepping(key: &mut Key<'_>, range: Scores, most: usize) -> usize {
-    let mut members = key.members(range, Direction::Up);
-    (0..most).take_while(|_| members.advance()).count()
-}
-
-#[cold]
-fn count_by_rank(key: &mut Key<'_>, range: Scores) -> usize {
-    key.count_in(range).unwrap_or_else(|| count_by_stepping(key, range, usize::MAX))
 }
