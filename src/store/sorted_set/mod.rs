@@ -105,8 +105,7 @@ impl<'a> SortedSet<'a> {
         };
         let plain = || entry(Text::new(id), 1, None);
         let Some(tag) = tag else { return plain() };
-        let generated =
-            || ids::cost_in(id).and_then(|units| entry(tag.generated(units, id), units, None));
+        let generated = || ids::cost_in(id).and_then(|units| entry(tag.generated(id), units, None));
         let named = || {
             let index = tag.index(id);
             let units = -self.key.score(&index)? as u64;
@@ -231,7 +230,7 @@ impl Ledger for SortedSet<'_> {
         };
         match &self.mixed {
             Some(mixed) if id.is_none() && units > 1 => {
-                additions.push((stamp, mixed.tag.generated(units, name)))
+                additions.push((stamp, mixed.tag.generated(name)))
             }
             Some(mixed) if units > 1 || mixed.tag.starts(name) => {
                 add_named(&mut additions, mixed, stamp, units, name)

@@ -56,8 +56,8 @@ impl Tag {
     }
 
     #[inline]
-    pub fn generated(self, units: u64, id: &[u8]) -> Text {
-        self.member(&[&[GENERATED], itoa::Buffer::new().format(units).as_bytes(), b":", id])
+    pub fn generated(self, id: &[u8]) -> Text {
+        self.member(&[&[GENERATED], id])
     }
 
     pub fn named(self, units: u64, id: &[u8]) -> Text {
@@ -72,11 +72,14 @@ impl Tag {
     pub fn weigh(self, member: &[u8]) -> Weight<'_> {
         let tagged = || {
             let (&kind, rest) = member.strip_prefix(&self.0)?.split_first()?;
+            if kind == GENERATED {
+                return Some(Weight { units: ids::cost_in(rest)?, indexed: None });
+            }
             let colon = rest.iter().take(20).position(|&byte| byte == b':')?;
             let units =
                 syntax::integer(&rest[..colon]).filter(|&units| units <= Units::MAX.get())?;
             let id = Id::new(&rest[colon + 1..]).ok()?.bytes();
-            Some(Weight { units, indexed: (kind == NAMED).then_some(id) })
+            Some(Weight { units, indexed: Some(id) })
         };
         tagged().unwrap_or(Weight { units: 1, indexed: None })
     }
