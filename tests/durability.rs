@@ -88,13 +88,14 @@ fn a_snapshot_needs_no_module() {
 
 #[test]
 fn limiter_calls_alone_reach_a_save_point() {
-    let server = Server::with("save 1 1");
+    let server = Server::start();
     let mut redis = server.connect();
     for kind in KINDS {
         let before = writes(&mut redis);
         redis.run(&kind.charge(&format!("{} 1h 5", kind.key())));
-        assert_ne!(writes(&mut redis), before);
+        assert!(writes(&mut redis) > before);
     }
+    command("CONFIG SET save").arg("1 1").exec(&mut *redis).unwrap();
     wait_until("a snapshot is taken", || server.dir().join("dump.rdb").exists());
 }
 

@@ -218,3 +218,20 @@ fn a_refunded_unit_does_not_come_back_again() {
         assert_eq!(redis.int(&kind.available("k 60 10 AT 200000")), 10);
     });
 }
+
+#[test]
+fn an_error_in_one_limit_leaves_all_untouched() {
+    for_each(KINDS, |redis, kind| {
+        redis.run(&kind.charge("full 1h 1 COST 1000000000000000 FORCE AT 0"));
+        let before = dataset(redis);
+        assert!(
+            redis
+                .error(&format!(
+                    "SW.MACQUIRE a 1h 5 {0} AND full 1h 1 {0} FORCE AT 0",
+                    kind.options()
+                ))
+                .contains("10^15")
+        );
+        assert_eq!(dataset(redis), before);
+    });
+}

@@ -8,6 +8,7 @@ mod examples;
 mod expiry;
 mod faults;
 mod hostile;
+mod introspection;
 mod jobs;
 mod loading;
 mod manual;

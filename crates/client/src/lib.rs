@@ -1,4 +1,4 @@
-#![doc = include_str!("../../../docs/rust-client.md")]
+#![doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 #![warn(missing_docs)]
 
 #[cfg(feature = "tokio")]
