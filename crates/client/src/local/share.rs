@@ -49,10 +49,11 @@ impl Share {
         let words = words_of(command);
         let mut limits = Vec::new();
         let options = syntax::parse_many(&words, &mut limits)?;
-        let (now, clock) = (options.at.unwrap_or_else(system_time), Instant::now());
         // Failing open or closed is a decision on empty ledgers that are then thrown away.
         let (mode, counts) = (options.mode, self.source() == Source::Local);
         let mut keys = self.keys();
+        // Read under the lock, or a thread that waited for it would stamp its charge too early.
+        let (now, clock) = (options.at.unwrap_or_else(system_time), Instant::now());
         let (mut claims, mut expiries) =
             (Vec::with_capacity(limits.len()), Vec::with_capacity(limits.len()));
         for limit in &limits {
@@ -62,15 +63,8 @@ impl Share {
         }
         let decision = acquire(&mut claims, now, mode).map(|verdict| {
             let status = |(claim, limit): (&mut Claim<'_, LocalLedger>, _)| {
-                let receipt = claim.named_entry().map(|id| id.bytes().to_vec());
-                let receipt = receipt.or_else(|| {
-                    Some([RECEIPT_PREFIX, claim.receipt()?.to_text().as_bytes()].concat())
-                });
-                let receipt = receipt.filter(|_| counts && verdict != Verdict::Denied);
-                Status {
-                    receipt: receipt.map(|name| Receipt { name, is_local: true }),
-                    ..self.status(limit, claim.info(now, mode, verdict))
-                }
+                let receipt = receipt_of(claim).filter(|_| counts && verdict != Verdict::Denied);
+                Status { receipt, ..self.status(limit, claim.info(now, mode, verdict)) }
             };
             Decision::new(
                 verdict != Verdict::Denied,
@@ -141,6 +135,14 @@ impl Share {
             receipt: None,
         }
     }
+}
+
+fn receipt_of(claim: &Claim<'_, LocalLedger>) -> Option<Receipt> {
+    let name = match claim.named_entry() {
+        Some(id) => id.bytes().to_vec(),
+        None => [RECEIPT_PREFIX, claim.receipt()?.to_text().as_bytes()].concat(),
+    };
+    Some(Receipt { name, is_local: true })
 }
 
 /// The words after the name. In every command that the client builds, they suit `SW.MACQUIRE`.
