@@ -73,7 +73,8 @@ fn unloading_closes_the_connections_that_point_into_the_module() {
     assert!(admin.attempt::<Vec<String>>("EXEC").is_err());
 
     admin.run("MODULE UNLOAD sw");
-    assert_eq!(admin.text("CLIENT LIST").lines().count(), 2);
+    let clients = admin.text("CLIENT LIST");
+    assert!(!clients.contains("cmd=sw.") && !clients.contains("multi=2"), "{clients}");
     assert!(caller.attempt::<()>("SW.ACQUIRE k 1h 5").unwrap_err().is_io_error());
     assert!(queuer.attempt::<()>("EXEC").unwrap_err().is_io_error());
     assert!(bystander.error("SW.ACQUIRE k 1h 5").contains("unknown command"));

@@ -1,6 +1,8 @@
+use std::collections::BTreeSet;
 use std::net::TcpListener;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use tempfile::TempDir;
@@ -11,9 +13,17 @@ const DEFAULTS: &str = "bind 127.0.0.1\nlogfile server.log\n";
 const DATA_DEFAULTS: &str = "save \"\"\nrepl-diskless-sync-delay 0\n";
 const TEST_COMMANDS: &str = "enable-debug-command local\nenable-module-command local\n";
 
-/// A loopback port that was free a moment ago.
+/// A loopback port that was free a moment ago. None is given twice, or one test's replica or
+/// sentinel could find another test's server where its own stopped one was.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").and_then(|socket| socket.local_addr()).expect("a port").port()
+    static GIVEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
+    loop {
+        let address = TcpListener::bind("127.0.0.1:0").and_then(|socket| socket.local_addr());
+        let port = address.expect("a port").port();
+        if GIVEN.lock().expect("no holder panics").insert(port) {
+            return port;
+        }
+    }
 }
 
 pub struct Server {

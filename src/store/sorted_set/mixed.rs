@@ -40,7 +40,7 @@ impl Mixed {
         let (tag, text) = Tag::of_header(header.bytes())?;
         let mut marks = ArrayVec::new();
         // If something else added or removed members, the marks are wrong. A walk replaces them.
-        if let Some([members, pairs @ ..]) = numbers::split::<7>(text).as_deref()
+        if let [members, pairs @ ..] = &numbers::split::<7>(text).unwrap_or_default()[..]
             && *members == len as u64
         {
             let mut time = BEFORE_TIME;
