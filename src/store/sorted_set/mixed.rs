@@ -32,16 +32,16 @@ impl Mixed {
         Self { tag: Tag::random(), header: None, marks: ArrayVec::new() }
     }
 
-    /// Reads the header, if this set of `len` members has one.
+    /// Reads the header, if the set has one.
     #[inline]
-    pub fn read(key: &mut Key<'_>, len: usize) -> Option<Self> {
+    pub fn read(key: &mut Key<'_>) -> Option<Self> {
         let place = Scores { above: (HEADER_SCORE - 1) as f64, through: HEADER_SCORE as f64 };
         let (_, header) = key.members(place, Direction::Up).next()?;
         let (tag, text) = Tag::of_header(header.bytes())?;
         let mut marks = ArrayVec::new();
         // If something else added or removed members, the marks are wrong. A walk replaces them.
         if let [members, pairs @ ..] = &numbers::split::<7>(text).unwrap_or_default()[..]
-            && *members == len as u64
+            && *members == key.len() as u64
         {
             let mut time = BEFORE_TIME;
             for &[gap, units_after] in pairs.as_chunks().0 {

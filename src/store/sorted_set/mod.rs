@@ -24,7 +24,6 @@ const DROP_BATCH: usize = 1024;
 
 pub struct SortedSet<'a> {
     pub key: Key<'a>,
-    len: usize,
     mixed: Option<Mixed>,
     /// The ID that the last charge was given, if it came without one.
     pub generated_id: Option<ids::UuidText>,
@@ -63,9 +62,8 @@ type Additions = ArrayVec<(i64, Text), 3>;
 impl<'a> SortedSet<'a> {
     #[inline]
     pub fn open(mut key: Key<'a>) -> Self {
-        let len = key.len();
-        let mixed = Mixed::read(&mut key, len);
-        Self { key, len, mixed, generated_id: None, known: Known::default() }
+        let mixed = Mixed::read(&mut key);
+        Self { key, mixed, generated_id: None, known: Known::default() }
     }
 
     pub fn refund(&mut self, id: &[u8], units: Units) -> u64 {
@@ -76,19 +74,20 @@ impl<'a> SortedSet<'a> {
         }
         let (stamp, left) = (entry.stamp, entry.units - taken);
         let removals = Removals::from_iter(entry.into_members());
+        // Whether the entry is all that a mixed set holds besides its header.
+        let is_only_entry = self.key.len() == removals.len() + 1;
         let mut additions = Additions::new();
         if let Some(mixed) = &mut self.mixed {
             mixed.adjust(stamp, -(taken as i64));
             if left > 0 {
                 add_named(&mut additions, mixed, stamp, left, id);
-            } else if self.len == removals.len() + 1 {
+            } else if is_only_entry {
                 self.key.unlink();
                 return taken;
             }
         }
         // Replacing every member deletes the key for a moment, and its expiry with it.
-        let expiry =
-            (!additions.is_empty() && self.len == removals.len() + 1).then(|| self.key.expiry());
+        let expiry = (!additions.is_empty() && is_only_entry).then(|| self.key.expiry());
         self.write(removals, additions);
         if let Some(expiry) = expiry.flatten() {
             self.key.set_expiry(expiry);
@@ -116,7 +115,7 @@ impl<'a> SortedSet<'a> {
 
     #[inline]
     fn timed_len(&mut self) -> usize {
-        *self.known.timed_len.get_or_insert_with(|| plain::timed_len(&mut self.key, self.len))
+        *self.known.timed_len.get_or_insert_with(|| plain::timed_len(&mut self.key))
     }
 
     /// The latest stamp, or one before all times if there is none.
@@ -202,12 +201,12 @@ impl Ledger for SortedSet<'_> {
 
     #[inline]
     fn record(&mut self, Charge { stamp, units, id, horizon }: Charge<'_>) {
-        let live = self.units_after(horizon);
+        let (live, len) = (self.units_after(horizon), self.key.len());
         let mut removals = Removals::new();
-        if live == 0 && self.len > 0 {
+        if live == 0 && len > 0 {
             self.key.unlink();
             self.mixed = None;
-        } else if self.mixed.is_some() || live < self.len as u64 {
+        } else if self.mixed.is_some() || live < len as u64 {
             removals = self.expired(horizon);
             // An ID that is used again may lie beyond this batch.
             removals.extend(self.known.named.take().into_iter().flat_map(Entry::into_members));
@@ -240,6 +239,5 @@ impl Ledger for SortedSet<'_> {
         self.write(removals, additions);
         let is_newest = count::is_empty(&mut self.key, scores::between(stamp, MAX_STAMP));
         self.known = Known { newest: is_newest.then_some(stamp), ..Known::default() };
-        self.len = self.key.len();
     }
 }

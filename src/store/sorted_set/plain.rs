@@ -6,10 +6,10 @@ use super::count::{NEAR, count};
 use super::scores;
 use crate::host::{Direction, Key};
 
-/// How many of the set's `len` members have a score that is a time, or is before all times.
+/// How many of the set's members have a score that is a time, or is before all times.
 #[inline]
-pub fn timed_len(key: &mut Key<'_>, len: usize) -> usize {
-    len - count(key, scores::AFTER_TIME)
+pub fn timed_len(key: &mut Key<'_>) -> usize {
+    key.len() - count(key, scores::AFTER_TIME)
 }
 
 #[inline]
