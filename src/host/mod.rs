@@ -5,8 +5,8 @@
 //!
 //! What makes the calls sound:
 //! - The API's function pointers are written once, at load, before any other code here runs.
-//! - A [`Context`] exists only during a command, on the thread that holds the server's lock.
-//!   It and everything that borrows from it is `!Send`.
+//! - A [`Context`] exists only during a command or a hook, on the thread that holds the server's
+//!   lock. It and everything that borrows from it is `!Send`.
 //! - A [`Key`] borrows its context, and the commands open each key once. So no second handle can
 //!   free or move a value under the first.
 //! - Whatever points into a value, a string's bytes or a sorted-set iterator, borrows the `Key`,

@@ -24,8 +24,9 @@ pub(super) fn prepare(context: &Context) -> Result<(), &'static CStr> {
         let field = |name: &[u8]| {
             client.split(|&byte| byte == b' ').find_map(|field| field.strip_prefix(name))
         };
+        let last_command = field(b"cmd=");
         let called_us =
-            COMMANDS.iter().any(|command| field(b"cmd=") == Some(command.name.to_bytes()));
+            COMMANDS.iter().any(|command| last_command == Some(command.name.to_bytes()));
         let has_queue = !matches!(field(b"multi="), None | Some(b"-1" | b"0"));
         if let Some(id) = field(b"id=").filter(|_| called_us || has_queue) {
             context.call(c"CLIENT", &[b"KILL", b"ID", id]).ok_or(refused)?;
