@@ -1,7 +1,7 @@
 //! The module among the server's other features.
 
 use redis::{PushKind, Value};
-use sliding_window_harness::module;
+use sliding_window_harness::{load_line, module};
 
 use crate::support::*;
 
@@ -127,7 +127,7 @@ fn calls_work_in_transactions_scripts_and_functions() {
 #[test]
 fn a_replica_answers_reads_and_refuses_writes() {
     let server = Server::start();
-    let replica = server.replica(&format!("loadmodule \"{}\"", module()));
+    let replica = server.replica(&load_line(module()));
     let (mut redis, mut reader) = (server.connect(), replica.connect());
     for kind in KINDS {
         let rule = format!("{} 1h 200", kind.key());

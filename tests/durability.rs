@@ -1,6 +1,6 @@
 //! Replicas, AOFs and snapshots hold the limits, with no need for the module.
 
-use sliding_window_harness::{module, root};
+use sliding_window_harness::{load_line, module, root};
 
 use crate::support::*;
 
@@ -102,7 +102,7 @@ fn limiter_calls_alone_reach_a_save_point() {
 #[test]
 fn after_a_sentinel_failover_the_new_primary_enforces_the_limits() {
     let mut primary = Server::start();
-    let replica = primary.replica(&format!("loadmodule \"{}\"", module()));
+    let replica = primary.replica(&load_line(module()));
     let config = format!(
         "sentinel monitor limits 127.0.0.1 {} 1\nsentinel down-after-milliseconds limits 1000",
         primary.port

@@ -1,7 +1,7 @@
 //! Server CPU per call, for pipelined commands.
 
 use redis::Value;
-use sliding_window_harness::{Connection, Server, command, module, server_program};
+use sliding_window_harness::{Connection, Server, command, server_program};
 
 const PIPELINE: usize = 500;
 
@@ -10,9 +10,7 @@ pub const MAIN_SERVER: &str = "redis-8.8";
 
 /// Starts one of the servers that `scripts/server` knows, with the module.
 pub fn start(name: &str, config: &str) -> Server {
-    let config =
-        format!("loadmodule \"{}\"\nsave \"\"\nrepl-diskless-sync-delay 0\n{config}", module());
-    Server::launch(&server_program(name), &config, &[])
+    Server::of(&server_program(name), config)
 }
 
 pub struct Measured {

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 pub use cluster::Cluster;
 pub use connection::{Connection, command};
-pub use server::{Server, free_port};
+pub use server::{Server, free_port, load_line};
 
 /// The scripts that the module replaces.
 pub mod lua {

@@ -26,6 +26,11 @@ pub fn free_port() -> u16 {
     }
 }
 
+/// The line of configuration that loads a module.
+pub fn load_line(module: &str) -> String {
+    format!("loadmodule \"{module}\"\n")
+}
+
 pub struct Server {
     pub port: u16,
     program: String,
@@ -42,16 +47,25 @@ impl Server {
 
     /// A server with the module loaded and more lines of configuration.
     pub fn with(config: &str) -> Self {
-        Self::without_module(&format!("loadmodule \"{}\"\n{config}", module()))
+        Self::of(&Self::program(), config)
+    }
+
+    /// The same, for any server program.
+    pub fn of(program: &str, config: &str) -> Self {
+        Self::with_defaults(program, &(load_line(module()) + config))
     }
 
     /// A server with the build of the module that has run-time checks.
     pub fn checked() -> Self {
-        Self::without_module(&format!("loadmodule \"{}\"", checked_module()))
+        Self::without_module(&load_line(checked_module()))
     }
 
     pub fn without_module(config: &str) -> Self {
-        Self::launch(&Self::program(), &format!("{DATA_DEFAULTS}{TEST_COMMANDS}{config}"), &[])
+        Self::with_defaults(&Self::program(), config)
+    }
+
+    fn with_defaults(program: &str, config: &str) -> Self {
+        Self::launch(program, &format!("{DATA_DEFAULTS}{TEST_COMMANDS}{config}"), &[])
     }
 
     /// The server program under test.
