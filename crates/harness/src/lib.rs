@@ -8,6 +8,7 @@
 
 mod cluster;
 mod connection;
+mod proxy;
 mod server;
 
 use std::path::Path;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 
 pub use cluster::Cluster;
 pub use connection::{Connection, command};
+pub use proxy::Proxy;
 pub use server::{Server, free_port, load_line};
 
 /// The scripts that the module replaces.
