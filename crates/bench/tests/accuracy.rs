@@ -33,18 +33,37 @@ fn a_spreadsheets_copy_gives_the_same_report() {
 }
 
 #[test]
+fn semicolons_and_tabs_give_the_same_report() {
+    let expected = accuracy("commas", TRACE, "cost").unwrap();
+    for separator in [";", "\t"] {
+        let trace = TRACE.replace(',', separator);
+        assert_eq!(accuracy("separated", &trace, "cost").unwrap(), expected);
+        // The other separators are ordinary text, in a title and in a value.
+        let trace = format!("Requests, by client; May\n\n{}", trace.replace('a', "Doe, J"));
+        assert_eq!(accuracy("titled", &trace, "cost").unwrap(), expected);
+    }
+    let trace = TRACE.replace('a', "x;y\tz");
+    assert_eq!(accuracy("mixed", &trace, "cost").unwrap(), expected);
+}
+
+#[test]
+fn a_data_frames_copy_gives_the_same_report() {
+    let saved = TRACE.replace("time_ms", "Time (ms)").replace(",1\n", ",1.0\n");
+    assert_eq!(accuracy("frame", &saved, "cost").unwrap(), accuracy("own", TRACE, "cost").unwrap());
+}
+
+#[test]
 fn a_bad_trace_names_the_cause() {
-    assert!(
-        accuracy("seconds", "time_ms,client\n1700000000,a", "")
-            .unwrap_err()
-            .contains("Unix seconds")
-    );
-    assert!(
-        accuracy("semicolons", &TRACE.replace(',', ";"), "").unwrap_err().contains("with commas")
-    );
-    assert!(
-        accuracy("date", "time_ms,client\n2024-01-02,a", "")
-            .unwrap_err()
-            .contains("line 2: time_ms '2024-01-02'")
-    );
+    for (trace, cause) in [
+        ("time_ms,client,cost\n1700000000,a,1", "Unix seconds"),
+        ("time_ms|client|cost\n1|a|1", "commas, semicolons or tabs"),
+        ("time_ms;client\n1;a", "no column 'cost'"),
+        ("time_ms,client,cost\n2024-01-02,a,1", "line 2: time_ms '2024-01-02'"),
+        ("time_ms;client;cost\n1;a;25.000", "line 2: cost '25.000'"),
+        ("time_ms;client;cost\n1;a;1,5", "line 2: cost '1,5'"),
+        ("time_ms\tclient\tcost\r\n1\ta\t1\r\n\r\n2,a,1\r\n", "line 4 has 1 fields, not 3"),
+    ] {
+        let error = accuracy("bad", trace, "cost").unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use csv::{ByteRecord, ByteRecordsIntoIter, Position, ReaderBuilder, Trim};
 use sliding_window_core::{Time, Units, Window, syntax};
 
 pub struct Request {
@@ -10,27 +11,24 @@ pub struct Request {
     pub cost: Units,
 }
 
-/// Reads a CSV file with the columns `time_ms`, `client` and, if `by_cost`, `cost`.
-/// The requests come back in time order.
+/// Reads a file with the columns `time_ms`, `client` and, if `by_cost`, `cost`, separated by
+/// commas, semicolons or tabs. The requests come back in time order.
 pub fn read(path: &str, by_cost: bool) -> Result<Vec<Request>, Box<dyn Error>> {
-    let mut reader =
-        csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_path(path)?;
-    let names = reader.byte_headers()?.clone();
-    let column = |name: &str| {
-        let found = names.iter().position(|heading| heading.eq_ignore_ascii_case(name.as_bytes()));
-        found.ok_or(format!(
-            "no column '{name}': the first line must be time_ms,client,cost in UTF-8, with commas"
-        ))
-    };
+    let text = std::fs::read(path)?;
+    let (names, rows) = table(&text).ok_or(
+        "no line names the columns time_ms and client: the file must be UTF-8, with commas, \
+         semicolons or tabs between its columns",
+    )?;
+    let column = |name: &str| position(&names, name).ok_or(format!("no column '{name}'"));
     let (time, client, cost) =
         (column("time_ms")?, column("client")?, by_cost.then(|| column("cost")).transpose()?);
     let mut requests = Vec::new();
-    for row in reader.byte_records() {
+    for row in rows {
         let row = row?;
         if row.iter().all(<[u8]>::is_empty) {
             continue;
         }
-        let line = row.position().map_or(0, csv::Position::line);
+        let line = row.position().map_or(0, |start| line_at(&text, start));
         if row.len() < names.len() || row.iter().skip(names.len()).any(|extra| !extra.is_empty()) {
             return Err(format!("line {line} has {} fields, not {}", row.len(), names.len()).into());
         }
@@ -45,8 +43,9 @@ pub fn read(path: &str, by_cost: bool) -> Result<Vec<Request>, Box<dyn Error>> {
             time: syntax::time(&row[time]).map_err(|_| bad(time, "Unix milliseconds"))?,
             client: row[client].to_vec(),
             cost: match cost {
-                Some(cost) => syntax::units(&row[cost], "cost")
-                    .map_err(|_| bad(cost, "an integer from 0 to 10^15"))?,
+                Some(cost) => {
+                    units(&row[cost]).ok_or_else(|| bad(cost, "an integer from 0 to 10^15"))?
+                }
                 None => Units::ONE,
             },
         });
@@ -59,6 +58,41 @@ pub fn read(path: &str, by_cost: bool) -> Result<Vec<Request>, Box<dyn Error>> {
         return Err("time_ms has ten digits, as Unix seconds do: give milliseconds".into());
     }
     Ok(requests)
+}
+
+/// The headings, and the rows under them. The separator is the one that gives the headings, so a
+/// title above them, or another separator inside a value, cannot mislead.
+fn table(text: &[u8]) -> Option<(ByteRecord, ByteRecordsIntoIter<&[u8]>)> {
+    b",;\t".iter().find_map(|&separator| {
+        let mut format = ReaderBuilder::new();
+        format.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All);
+        let mut rows = format.from_reader(text).into_byte_records();
+        let names = rows
+            .by_ref()
+            .map_while(Result::ok)
+            .find(|row| position(row, "time_ms").is_some() && position(row, "client").is_some())?;
+        Some((names, rows))
+    })
+}
+
+/// `Time Ms` and `timeMs` are both `time_ms`.
+fn position(names: &ByteRecord, name: &str) -> Option<usize> {
+    fn letters(text: &[u8]) -> impl Iterator<Item = u8> {
+        text.iter().filter(|byte| !b" _-()".contains(byte)).map(u8::to_ascii_lowercase)
+    }
+    names.iter().position(|heading| letters(heading).eq(letters(name.as_bytes())))
+}
+
+/// The reader places a row before the blank lines above it, and before the LF of a CRLF.
+fn line_at(text: &[u8], start: &Position) -> u64 {
+    let breaks = text[start.byte() as usize..].iter().take_while(|byte| b"\r\n".contains(byte));
+    start.line() + breaks.filter(|&&byte| byte == b'\n').count() as u64
+}
+
+/// Data frames write 25 as `25.0`. But `25.000` is 25,000 in much of Europe, so it is refused.
+fn units(cell: &[u8]) -> Option<Units> {
+    let digits = std::str::from_utf8(cell.strip_suffix(b".0").unwrap_or(cell)).ok()?;
+    Units::new(digits.parse().ok()?, "cost").ok()
 }
 
 /// One client takes the whole limit in the last millisecond of a fixed window. Then, for three
