@@ -6,40 +6,46 @@ use std::time::Duration;
 use redis::{Cmd, FromRedisValue, RedisResult, Value};
 
 use crate::local::Share;
-use crate::{Decision, Error, Reading, Receipt, Source, Status};
+use crate::remote::Message;
+use crate::{Decision, Error, Reading, Receipt, Request, Source, Status};
 
 /// What a blocking [`Limiter`](crate::Limiter) counts in: a [`Client`](crate::Client) or a [`Local`](crate::Local).
-pub trait Backend: Clone {
+pub trait Backend: AnyBackend {
     #[doc(hidden)]
     fn run<C: Call>(&self, call: C) -> Result<C::Output, Error>;
+}
+
+/// A blocking or an async backend.
+pub trait AnyBackend: Clone {
+    fn id(&self) -> BackendId;
+}
+
+/// Equal for backends that count in the same place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BackendId {
+    Redis(u64),
+    Local(usize),
 }
 
 pub trait Call {
     type Output;
 
-    /// Whether running it twice errs on the safe side.
-    const MAY_REPEAT: bool = true;
-
-    fn command(&self) -> &Cmd;
+    /// What to send, unless the call concerns only this process.
+    fn message(&self) -> Option<Message<'_>>;
 
     fn parse(reply: Value) -> RedisResult<Self::Output>;
 
     fn run_locally(&self, share: &Share) -> Result<Self::Output, Error>;
 
-    /// The answer while Redis is unreachable.
-    fn fall_back(&self, share: &Share) -> Result<Self::Output, Error> {
-        self.run_locally(share)
-    }
-
-    /// Whether the call concerns only this process, outage or not.
-    fn is_local(&self) -> bool {
-        false
+    /// The answer, given Redis's reply or the lack of one.
+    fn conclude(&self, reply: Option<Value>, share: &Share) -> Result<Self::Output, Error> {
+        reply.map_or_else(|| self.run_locally(share), |reply| Ok(Self::parse(reply)?))
     }
 }
 
-pub struct Charge(pub Cmd);
-pub struct Available(pub Cmd);
-pub struct Ttl(pub Cmd);
+pub struct Charge(pub Cmd, pub Request);
+pub struct Available<'a>(pub Cmd, pub &'a [u8]);
+pub struct Ttl<'a>(pub Cmd, pub &'a [u8]);
 
 pub struct Refund<'a> {
     pub command: Cmd,
@@ -55,8 +61,10 @@ fn wait(millis: i64) -> Option<Duration> {
 impl Call for Charge {
     type Output = Decision;
 
-    fn command(&self) -> &Cmd {
-        &self.0
+    fn message(&self) -> Option<Message<'_>> {
+        let limits = &self.1.limits;
+        let may_repeat = limits.iter().all(|limit| limit.id.is_some() || limit.units == 0);
+        Some(Message { command: &self.0, key: &limits[0].key, is_charge: true, may_repeat })
     }
 
     fn parse(reply: Value) -> RedisResult<Decision> {
@@ -85,11 +93,11 @@ impl Call for Charge {
     }
 }
 
-impl Call for Available {
+impl Call for Available<'_> {
     type Output = Reading<u64>;
 
-    fn command(&self) -> &Cmd {
-        &self.0
+    fn message(&self) -> Option<Message<'_>> {
+        Some(Message { command: &self.0, key: self.1, is_charge: false, may_repeat: true })
     }
 
     fn parse(reply: Value) -> RedisResult<Self::Output> {
@@ -101,11 +109,11 @@ impl Call for Available {
     }
 }
 
-impl Call for Ttl {
+impl Call for Ttl<'_> {
     type Output = Reading<Option<Duration>>;
 
-    fn command(&self) -> &Cmd {
-        &self.0
+    fn message(&self) -> Option<Message<'_>> {
+        Some(Message { command: &self.0, key: self.1, is_charge: false, may_repeat: true })
     }
 
     fn parse(reply: Value) -> RedisResult<Self::Output> {
@@ -120,10 +128,9 @@ impl Call for Ttl {
 impl Call for Refund<'_> {
     type Output = u64;
 
-    const MAY_REPEAT: bool = false;
-
-    fn command(&self) -> &Cmd {
-        &self.command
+    fn message(&self) -> Option<Message<'_>> {
+        let Self { command, key, receipt, .. } = self;
+        (!receipt.is_local).then_some(Message { command, key, is_charge: false, may_repeat: false })
     }
 
     fn parse(reply: Value) -> RedisResult<u64> {
@@ -134,11 +141,12 @@ impl Call for Refund<'_> {
         share.refund(self.key, self.receipt.as_bytes(), self.units)
     }
 
-    fn fall_back(&self, _: &Share) -> Result<u64, Error> {
-        Err(Error::Unreachable)
-    }
-
-    fn is_local(&self) -> bool {
-        self.receipt.is_local
+    /// An ID may have been charged here in an outage, in Redis, or in both.
+    fn conclude(&self, reply: Option<Value>, share: &Share) -> Result<u64, Error> {
+        match (self.run_locally(share)?, reply) {
+            (0, None) => Err(Error::Unreachable),
+            (here, None) => Ok(here),
+            (here, Some(reply)) => Ok(here.max(Self::parse(reply)?)),
+        }
     }
 }

@@ -1,72 +1,124 @@
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+//! The blocking and the async client: Redis first, and the fallback when Redis cannot decide.
 
-use redis::{Cmd, ConnectionLike, IntoConnectionInfo, RedisResult, Value};
+use std::fmt;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
 
-use crate::call::Call;
-use crate::cluster::{self, Node};
-use crate::outage::{deserves_retry, spoils_connection};
-use crate::shared::{Shared, Target};
+use redis::IntoConnectionInfo;
+
+use crate::call::{AnyBackend, BackendId, Call};
+use crate::local::Share;
+use crate::remote::{Link, Outage, Pool, Router, Topology};
 use crate::{Backend, Error, Options};
 
-type Connection = Box<dyn ConnectionLike + Send>;
+/// What a client's clones have in common.
+struct Inner<L> {
+    id: BackendId,
+    options: Options,
+    router: Router<L>,
+    fallback: Share,
+}
 
-/// A blocking client. Clones share a pool of connections, which it opens as threads need them.
-#[derive(Clone, Debug)]
-pub struct Client(Arc<Shared<Mutex<Vec<Connection>>>>);
-
-impl Client {
-    /// A client for one server, such as `redis://127.0.0.1:6379`. Nothing connects until the first call.
-    pub fn open(
-        server: impl IntoConnectionInfo,
-        options: impl Into<Options>,
-    ) -> Result<Self, Error> {
-        Ok(Self(Shared::for_server(server, options.into())?.into()))
-    }
-
-    /// A client for the cluster that `nodes` belong to.
-    pub fn cluster(
-        nodes: impl IntoIterator<Item = impl IntoConnectionInfo>,
-        options: impl Into<Options>,
-    ) -> Result<Self, Error> {
-        Ok(Self(Shared::for_cluster(nodes, options.into())?.into()))
-    }
-
-    fn pool(&self) -> MutexGuard<'_, Vec<Connection>> {
-        self.0.connections.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn connect(&self) -> RedisResult<Connection> {
-        Ok(match &self.0.target {
-            Target::Server(server) => {
-                Box::new(cluster::connect(server, self.0.breaker.options.timeout)?)
-            }
-            Target::Cluster(cluster) => Box::new(cluster.get_generic_connection::<Node>()?),
-        })
-    }
-
-    fn send(&self, command: &Cmd, idle: Option<Connection>) -> RedisResult<Value> {
-        let mut connection = idle.map_or_else(|| self.connect(), Ok)?;
-        let reply = command.query(&mut *connection);
-        if reply.as_ref().is_err_and(spoils_connection) {
-            self.pool().clear();
-        } else {
-            self.pool().push(connection);
+impl<L: Link> Inner<L> {
+    fn new(topology: Topology, options: Options) -> Result<Arc<Self>, Error> {
+        if options.timeout.is_zero() {
+            return Err(Error::Setting("the timeout must be over zero"));
         }
-        reply
+        let (id, fallback) = (BackendId::Redis(topology.fingerprint()), Share::new(&options)?);
+        Ok(Self { id, options, router: Router::new(topology, options), fallback }.into())
     }
+
+    async fn run<C: Call>(&self, call: C) -> Result<C::Output, Error> {
+        let reply = match call.message() {
+            Some(message) => self.router.send(&message).await?,
+            None => return call.run_locally(&self.fallback),
+        };
+        call.conclude(reply, &self.fallback)
+    }
+}
+
+/// What the two clients have in common.
+macro_rules! client {
+    ($(#[$attribute:meta])* $name:ident, $link:ty) => {
+        $(#[$attribute])*
+        #[derive(Clone)]
+        pub struct $name(Arc<Inner<$link>>);
+
+        impl $name {
+            /// A client for one server, such as `redis://127.0.0.1:6379`. Nothing connects until
+            /// the first call.
+            pub fn open(
+                server: impl IntoConnectionInfo,
+                options: impl Into<Options>,
+            ) -> Result<Self, Error> {
+                Inner::new(Topology::server(server)?, options.into()).map(Self)
+            }
+
+            /// A client for the cluster that `nodes` belong to. It reaches the other nodes with
+            /// the first one's credentials and TLS settings.
+            pub fn cluster(
+                nodes: impl IntoIterator<Item = impl IntoConnectionInfo>,
+                options: impl Into<Options>,
+            ) -> Result<Self, Error> {
+                Inner::new(Topology::cluster(nodes)?, options.into()).map(Self)
+            }
+
+            /// A client for whichever server the `sentinels` say is the primary. `primary` is the
+            /// name that they monitor it under. If it needs a password or a database, give a URL
+            /// with the name for its host: `redis://:password@mymaster/2`.
+            pub fn sentinel(
+                sentinels: impl IntoIterator<Item = impl IntoConnectionInfo>,
+                primary: &str,
+                options: impl Into<Options>,
+            ) -> Result<Self, Error> {
+                Inner::new(Topology::sentinel(sentinels, primary)?, options.into()).map(Self)
+            }
+
+            /// The servers that the fallback is standing in for, each with the cause.
+            pub fn outages(&self) -> Vec<Outage> {
+                self.0.router.outages()
+            }
+        }
+
+        impl AnyBackend for $name {
+            fn id(&self) -> BackendId {
+                self.0.id
+            }
+        }
+
+        /// Leaves out the addresses, whose URLs may hold a password.
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_tuple(stringify!($name)).field(&self.0.options).finish()
+            }
+        }
+    };
+}
+
+client! {
+    /// A blocking client. Clones share a pool of connections, which it opens as threads need them.
+    Client, Pool
 }
 
 impl Backend for Client {
     fn run<C: Call>(&self, call: C) -> Result<C::Output, Error> {
-        if let Some(answer) = self.0.breaker.intercept(&call) {
-            return answer;
+        match pin!(self.0.run(call)).poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(answer) => answer,
+            Poll::Pending => unreachable!("a pool blocks instead"),
         }
-        let idle = self.pool().pop();
-        let was_idle = idle.is_some();
-        let mut reply = self.send(call.command(), idle);
-        if deserves_retry::<C>(&reply, was_idle) {
-            reply = self.send(call.command(), None);
-        }
-        self.0.breaker.conclude(&call, reply)
+    }
+}
+
+#[cfg(feature = "tokio")]
+client! {
+    /// A client for tokio. Clones share one multiplexed connection to each server.
+    AsyncClient, crate::remote::Multiplexed
+}
+
+#[cfg(feature = "tokio")]
+impl AsyncClient {
+    pub(crate) async fn run<C: Call>(&self, call: C) -> Result<C::Output, Error> {
+        self.0.run(call).await
     }
 }

@@ -11,6 +11,9 @@ pub enum Error {
     /// The server refused the command: the module is missing, say, or the key has the wrong type.
     #[error(transparent)]
     Redis(#[from] redis::RedisError),
+    /// [`Request::and`](crate::Request::and) joined limiters that count in different places.
+    #[error("the limits of one request must share a backend")]
+    MixedBackends,
     /// Redis is unreachable, and only Redis can refund what it charged.
     #[error("Redis is unreachable, so the refund may not have been made")]
     Unreachable,

@@ -1,24 +1,25 @@
 #![doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 #![warn(missing_docs)]
 
-#[cfg(feature = "tokio")]
-mod async_client;
 mod call;
 mod client;
-mod cluster;
 mod config;
 mod decision;
 mod error;
 mod limiter;
 mod local;
+mod lock;
 mod options;
-mod outage;
+mod remote;
 mod request;
-mod shared;
-
+#[cfg(feature = "tower")]
+mod tower;
 #[cfg(feature = "tokio")]
-pub use async_client::AsyncClient;
+mod turn;
+
 pub use call::Backend;
+#[cfg(feature = "tokio")]
+pub use client::AsyncClient;
 pub use client::Client;
 pub use config::Config;
 pub use decision::{Admitted, Decision, Denied, Reading, Receipt, Source, Status};
@@ -27,4 +28,7 @@ pub use limiter::Limiter;
 pub use local::Local;
 pub use options::{Fallback, Options};
 pub use redis;
+pub use remote::Outage;
 pub use request::Request;
+#[cfg(feature = "tower")]
+pub use tower::{RateLimit, RateLimitLayer};

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use crate::call::{Available, Charge, Refund, Ttl};
+use crate::call::{AnyBackend, Available, Charge, Refund, Ttl};
 use crate::request::Cost;
 use crate::{Backend, Config, Decision, Error, Reading, Receipt, Request};
 
@@ -14,7 +14,7 @@ pub struct Limiter<B> {
     at: Option<SystemTime>,
 }
 
-impl<B: Clone> Limiter<B> {
+impl<B: AnyBackend> Limiter<B> {
     /// `backend` is a [`Client`](crate::Client), an `AsyncClient` or a [`Local`](crate::Local).
     pub fn new(backend: &B, key: impl AsRef<[u8]>, config: Config) -> Self {
         Self { backend: backend.clone(), key: key.as_ref().into(), config, at: None }
@@ -28,17 +28,23 @@ impl<B: Clone> Limiter<B> {
     /// Starts a charge that can take options and further limits. `submit` runs it.
     pub fn request(&self, cost: u64) -> Request {
         Request::new(
-            Cost { key: self.key.clone(), config: self.config, units: cost, id: None },
+            Cost {
+                backend: self.backend.id(),
+                key: self.key.clone(),
+                config: self.config,
+                units: cost,
+                id: None,
+            },
             self.at,
         )
     }
 
-    fn available_call(&self) -> Available {
-        Available(self.request(1).read_command("SW.AVAILABLE", "SWC.AVAILABLE"))
+    fn available_call(&self) -> Available<'_> {
+        Available(self.request(1).read_command("SW.AVAILABLE", "SWC.AVAILABLE"), &self.key)
     }
 
-    fn ttl_call(&self, cost: u64) -> Ttl {
-        Ttl(self.request(cost).read_command("SW.TTL", "SWC.TTL"))
+    fn ttl_call(&self, cost: u64) -> Ttl<'_> {
+        Ttl(self.request(cost).read_command("SW.TTL", "SWC.TTL"), &self.key)
     }
 
     fn refund_call<'a>(&'a self, receipt: &'a Receipt, units: u64) -> Refund<'a> {
@@ -50,26 +56,18 @@ impl<B: Clone> Limiter<B> {
 
 /// The calls, written once for blocking and async limiters.
 macro_rules! calls {
-    ($sleep:path $(, $async:tt, $await:tt)?) => {
+    ($($async:tt, $await:tt)?) => {
         /// Charges `cost` if it fits now.
         pub $($async)? fn try_acquire(&self, cost: u64) -> Result<Decision, Error> {
             self.submit(self.request(cost))$(.$await)?
         }
 
-        /// Books a turn for `cost` and sleeps until it comes. If that would take longer than
-        /// `max_wait`, the call is denied at once.
-        pub $($async)? fn acquire(&self, cost: u64, max_wait: Duration) -> Result<Decision, Error> {
-            let mut decision = self.submit(self.request(cost).reserve(max_wait))$(.$await)??;
-            let delay = decision.take_delay();
-            if !delay.is_zero() {
-                $sleep(delay)$(.$await)?;
-            }
-            Ok(decision)
-        }
-
         /// Runs a request on this limiter's backend. It never sleeps.
         pub $($async)? fn submit(&self, request: Request) -> Result<Decision, Error> {
-            self.backend.run(Charge(request.command()))$(.$await)?
+            if request.limits.iter().any(|limit| limit.backend != request.limits[0].backend) {
+                return Err(Error::MixedBackends);
+            }
+            self.backend.run(Charge(request.command(), request))$(.$await)?
         }
 
         /// The units left.
@@ -90,10 +88,18 @@ macro_rules! calls {
 }
 
 impl<B: Backend> Limiter<B> {
-    calls!(std::thread::sleep);
+    calls!();
+
+    /// Books a turn for `cost` and sleeps until it comes. If that would take longer than
+    /// `max_wait`, the call is denied at once.
+    pub fn acquire(&self, cost: u64, max_wait: Duration) -> Result<Decision, Error> {
+        let mut decision = self.submit(self.request(cost).reserve(max_wait))?;
+        std::thread::sleep(decision.take_delay());
+        Ok(decision)
+    }
 }
 
 #[cfg(feature = "tokio")]
 impl Limiter<crate::AsyncClient> {
-    calls!(tokio::time::sleep, async, await);
+    calls!(async, await);
 }

@@ -5,6 +5,7 @@ use redis::Cmd;
 use sliding_window_core::{Algorithm, Rule};
 
 use crate::Config;
+use crate::call::BackendId;
 use crate::config::millis;
 
 /// A charge with any options, on one limit or several. [`Limiter::request`](crate::Limiter::request) starts one.
@@ -19,6 +20,7 @@ pub struct Request {
 /// What a call asks of one limit.
 #[derive(Clone, Debug)]
 pub(crate) struct Cost {
+    pub backend: BackendId,
     pub key: Arc<[u8]>,
     pub config: Config,
     pub units: u64,

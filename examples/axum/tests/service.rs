@@ -40,8 +40,12 @@ fn it_answers_429_with_redis_and_without() {
         }
         let response = get();
         assert!(response.contains(" 429 ") && response.contains("retry-after: "), "{response}");
+        assert!(!response.contains("Hello"), "{response}");
     };
     exhaust(5);
+    server.connect().run("SET http:127.0.0.1 no-limiter");
+    let response = get();
+    assert!(response.contains(" 500 ") && !response.contains("Hello"), "{response}");
     server.kill();
     exhaust(2);
 }

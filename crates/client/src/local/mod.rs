@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 pub use share::Share;
 
-use crate::call::Call;
+use crate::call::{AnyBackend, BackendId, Call};
 use crate::{Backend, Error, Fallback, Options};
 
 pub const DEFAULT_MEMORY: usize = 64 << 20;
@@ -38,6 +38,12 @@ impl Local {
 impl Default for Local {
     fn default() -> Self {
         Self::new()
+    }
+}
+
+impl AnyBackend for Local {
+    fn id(&self) -> BackendId {
+        BackendId::Local(Arc::as_ptr(&self.0).addr())
     }
 }
 

@@ -1,7 +1,7 @@
 //! A call's words go through the module's own parser and decision, so they mean here what they
 //! mean on the server.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
 use redis::{Arg, Cmd};
@@ -102,7 +102,7 @@ impl Share {
     }
 
     pub(super) fn keys(&self) -> MutexGuard<'_, Keys> {
-        self.keys.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock::lock(&self.keys)
     }
 
     fn with_ledger<T>(&self, key: &[u8], action: impl FnOnce(&mut LocalLedger) -> T) -> T {
@@ -142,7 +142,7 @@ fn receipt_of(claim: &Claim<'_, LocalLedger>) -> Option<Receipt> {
         Some(id) => id.bytes().to_vec(),
         None => [RECEIPT_PREFIX, claim.receipt()?.to_text().as_bytes()].concat(),
     };
-    Some(Receipt { name, is_local: true })
+    Some(Receipt { name, is_local: claim.named_entry().is_none() })
 }
 
 /// The words after the name. In every command that the client builds, they suit `SW.MACQUIRE`.

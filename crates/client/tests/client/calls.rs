@@ -123,3 +123,37 @@ async fn tasks_share_one_connection_and_get_exactly_the_limit() {
     assert_eq!(tasks.join_all().await.into_iter().filter(|&admitted| admitted).count(), 70);
     assert_eq!(server.connect().text("CLIENT LIST").matches("cmd=sw.acquire").count(), 1);
 }
+
+#[test]
+fn limits_of_two_backends_cannot_be_joined() {
+    let (first, second) = (Server::start(), Server::start());
+    let on =
+        |url: String, key| Limiter::new(&Client::open(url, patient()).unwrap(), key, config(1));
+    let (limiter, local) = (on(first.url(), "a"), Limiter::new(&Local::new(), "b", config(1)));
+    for other in
+        [on(second.url(), "b").request(1), on(first.url() + "/1", "b").request(1), local.request(1)]
+    {
+        let outcome = limiter.submit(limiter.request(1).and(other));
+        assert!(matches!(outcome, Err(Error::MixedBackends)), "{outcome:?}");
+    }
+    let other_local = Limiter::new(&Local::new(), "c", config(1));
+    assert!(local.submit(local.request(1).and(other_local.request(1))).is_err());
+
+    let same_server = on(first.url(), "b").request(1);
+    assert!(limiter.submit(limiter.request(1).and(same_server)).unwrap().is_admitted());
+}
+
+#[test]
+fn a_user_needs_only_the_modules_commands() {
+    let server = Server::with("user app on >secret ~* +sw.acquire +select");
+    let open = Server::start();
+    open.connect().run("ACL SETUSER default -@all +sw.acquire");
+    let with_user = |query| server.url().replace("//", "//app:secret@") + query;
+    for url in [with_user(""), with_user("/3?protocol=resp3"), open.url()] {
+        with_both_clients!(vec![url.clone()], patient(), |client, wait| {
+            assert!(
+                wait!(Limiter::new(&client, "k", config(2)).try_acquire(1)).unwrap().is_admitted()
+            );
+        });
+    }
+}

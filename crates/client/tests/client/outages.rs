@@ -1,24 +1,12 @@
-use sliding_window_harness::{Cluster, Server, command, free_port, wait_until};
+use sliding_window_harness::{Cluster, Server, command, wait_until};
 
 use super::*;
 
-fn quick(fallback: Fallback) -> Options {
-    Options {
-        timeout: Duration::from_millis(500),
-        retry_interval: Duration::from_millis(20),
-        ..fallback.into()
-    }
-}
-
 const QUARTER: Fallback = Fallback::Local { share: 0.25 };
-
-fn nowhere() -> Vec<String> {
-    vec![format!("redis://127.0.0.1:{}", free_port())]
-}
 
 /// Takes the servers away and brings them back, once for each client.
 fn outage(nodes: &mut [Server], stop: fn(&mut Server), start: fn(&mut Server)) {
-    with_both_clients!(nodes.iter().map(Server::url).collect(), quick(QUARTER), |client, wait| {
+    with_both_clients!(nodes.iter().map(Server::url).collect(), hasty(QUARTER), |client, wait| {
         let limiter = Limiter::new(&client, "k", config(12));
         wait_until("Redis answers", || wait!(limiter.available()).unwrap().source == Source::Redis);
         let shared = wait!(limiter.submit(limiter.request(1).force())).unwrap().limits()[0]
@@ -67,7 +55,7 @@ fn a_frozen_cluster_is_stood_in_for() {
 fn only_the_first_call_of_an_outage_goes_to_redis() {
     let cluster = Cluster::start();
     for nodes in [&[Server::start()], &cluster.nodes[..]] {
-        let options = Options { retry_interval: HOUR, ..quick(Fallback::Open) };
+        let options = Options { retry_interval: HOUR, ..hasty(Fallback::Open) };
         let admitted = || {
             nodes.iter().map(|node| node.connect().info_number("sw", "sw_admitted")).sum::<f64>()
         };
@@ -85,7 +73,7 @@ fn only_the_first_call_of_an_outage_goes_to_redis() {
 
 #[test]
 fn failing_open_admits_and_failing_closed_denies() {
-    with_both_clients!(nowhere(), quick(Fallback::Open), |client, wait| {
+    with_both_clients!(nowhere(), hasty(Fallback::Open), |client, wait| {
         let limiter = Limiter::new(&client, "k", config(1));
         for _ in 0..3 {
             let decision = wait!(limiter.try_acquire(1)).unwrap();
@@ -97,7 +85,7 @@ fn failing_open_admits_and_failing_closed_denies() {
         }
         assert!(matches!(wait!(limiter.submit(limiter.request(1).id(""))), Err(Error::Invalid(_))));
     });
-    with_both_clients!(nowhere(), quick(Fallback::Closed), |client, wait| {
+    with_both_clients!(nowhere(), hasty(Fallback::Closed), |client, wait| {
         let limiter = Limiter::new(&client, "k", config(1));
         let Ok(Decision::Denied(denied)) = wait!(limiter.acquire(1, HOUR)) else {
             panic!("admitted")
@@ -113,7 +101,7 @@ fn failing_open_admits_and_failing_closed_denies() {
 #[test]
 fn a_cost_over_the_share_waits_for_redis_and_one_over_the_limit_for_ever() {
     let limiter =
-        Limiter::new(&Client::open(nowhere().remove(0), quick(QUARTER)).unwrap(), "k", config(12));
+        Limiter::new(&Client::open(nowhere().remove(0), hasty(QUARTER)).unwrap(), "k", config(12));
     assert_eq!(
         [3, 4, 13].map(|cost| limiter.ttl(cost).unwrap().value),
         [Some(Duration::ZERO), Some(Duration::from_millis(20)), None]
@@ -121,14 +109,63 @@ fn a_cost_over_the_share_waits_for_redis_and_one_over_the_limit_for_ever() {
 }
 
 #[test]
-fn a_closed_idle_connection_is_no_outage() {
-    let server = Server::start();
-    with_both_clients!(vec![server.url()], patient(), |client, wait| {
-        let limiter = Limiter::new(&client, "k", config(100));
-        for _ in 0..3 {
+fn an_outage_is_logged_once_at_each_end_and_gives_its_cause() {
+    let mut server = Server::start();
+    let options = Options { retry_interval: Duration::ZERO, ..patient_or(Fallback::Open) };
+    with_both_clients!(
+        vec![server.url().replace("//", "//default:secret@")],
+        options,
+        |client, wait| {
+            let (limiter, earlier) = (Limiter::new(&client, "k", config(9)), logged(&server).len());
+            server.kill();
+            for _ in 0..3 {
+                assert_eq!(wait!(limiter.try_acquire(1)).unwrap().source(), Source::Assumed);
+            }
+            let [outage] = &client.outages()[..] else { panic!("not one outage") };
+            assert!(outage.server == address(&server) && outage.cause.is_connection_refusal());
+
+            server.restart();
             assert_eq!(wait!(limiter.try_acquire(1)).unwrap().source(), Source::Redis);
-            server.connect().run("CLIENT KILL TYPE normal");
+            assert!(client.outages().is_empty());
+            let [start, end] = &logged(&server)[earlier..] else { panic!("{:?}", logged(&server)) };
+            assert!(
+                start.contains("WARN") && start.contains("refused") && !start.contains("secret")
+            );
+            assert!(end.contains("outage ended"));
         }
+    );
+}
+
+#[test]
+fn mistyped_addresses_are_named_in_the_outage() {
+    for urls in [nowhere(), [nowhere(), nowhere()].concat()] {
+        with_both_clients!(urls.clone(), patient_or(Fallback::Open), |client, wait| {
+            assert!(
+                wait!(Limiter::new(&client, "k", config(1)).try_acquire(1)).unwrap().is_admitted()
+            );
+            let outage = client.outages()[0].to_string();
+            assert!(urls.iter().all(|url| outage.contains(&url["redis://".len()..])), "{outage}");
+            assert!(outage.contains("refused"), "{outage}");
+        });
+    }
+}
+
+#[test]
+fn a_lease_taken_in_an_outage_is_released_by_its_id_during_it_and_after() {
+    let mut server = Server::start();
+    let options = Options { retry_interval: Duration::ZERO, ..patient_or(QUARTER) };
+    with_both_clients!(vec![server.url()], options, |client, wait| {
+        let leases = Limiter::new(&client, "k", config(4));
+        let take = |id: &str| wait!(leases.submit(leases.request(1).id(id))).unwrap().is_admitted();
+        let release = |id: &str| wait!(leases.refund(&Receipt::new(id), 1)).unwrap();
+        server.kill();
+        assert_eq!((take("a"), take("b"), release("a"), take("b")), (true, false, 1, true));
+        server.restart();
+        // Now it is held in both places.
+        assert_eq!((take("b"), release("b")), (true, 1));
+        assert_eq!(wait!(leases.available()).unwrap().value, 4);
+        server.kill();
+        assert!(take("c"));
     });
 }
 
@@ -136,6 +173,7 @@ fn a_closed_idle_connection_is_no_outage() {
 fn a_refusal_is_an_error_and_never_a_fallback() {
     let (bare, server, locked, cluster) =
         (Server::without_module(""), Server::start(), Server::start(), Cluster::start());
+    let open_cluster = Cluster::start();
     server.connect().run("SET k hello");
     for node in cluster.nodes.iter().chain([&locked]) {
         command("CONFIG SET requirepass secret").exec(&mut *node.connect()).unwrap();
@@ -149,17 +187,15 @@ fn a_refusal_is_an_error_and_never_a_fallback() {
         with_password(vec![locked.url()]),
         cluster.urls(),
         with_password(cluster.urls()),
+        // A cluster's node taken for a single server.
+        vec![open_cluster.nodes[0].url()],
         // Not a cluster.
         vec![server.url(); 2],
     ];
     for urls in cases {
-        with_both_clients!(
-            urls.clone(),
-            Options { fallback: Fallback::Open, ..patient() },
-            |client, wait| {
-                let outcome = wait!(Limiter::new(&client, "k", config(1)).try_acquire(1));
-                assert!(matches!(outcome, Err(Error::Redis(_))), "{urls:?}: {outcome:?}");
-            }
-        );
+        with_both_clients!(urls.clone(), patient_or(Fallback::Open), |client, wait| {
+            let outcome = wait!(Limiter::new(&client, "k", config(1)).try_acquire(1));
+            assert!(matches!(outcome, Err(Error::Redis(_))), "{urls:?}: {outcome:?}");
+        });
     }
 }
