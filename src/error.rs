@@ -1,13 +1,23 @@
 use std::fmt;
 
+use sliding_window_core::ScoreUnit;
 use sliding_window_core::packed::Unreadable;
+
+use crate::host::Refusal;
 
 /// An error reply.
 #[derive(Debug)]
 pub enum Error {
     /// Boxed to keep the results on the usual path small.
-    Refused(Box<sliding_window_core::Error>),
+    Invalid(Box<sliding_window_core::Error>),
+    Refused(Refusal),
     Unreadable(Unreadable),
+    IsLog,
+    IsCounter,
+    /// A sorted set that may be somebody's data.
+    NoTimes,
+    NoExpiry,
+    OtherUnit(ScoreUnit),
     Panic,
 }
 
@@ -18,7 +28,7 @@ impl Error {
 impl From<sliding_window_core::Error> for Error {
     #[cold]
     fn from(error: sliding_window_core::Error) -> Self {
-        Self::Refused(Box::new(error))
+        Self::Invalid(Box::new(error))
     }
 }
 
@@ -28,23 +38,55 @@ impl From<Unreadable> for Error {
     }
 }
 
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Refused(error) => write!(f, "ERR {error}"),
+        f.write_str(match self {
+            Self::Invalid(error) => return write!(f, "ERR {error}"),
+            Self::Refused(Refusal::NoPermission) => {
+                "NOPERM this user has no permissions to access one of the keys used as arguments"
+            }
+            Self::Refused(Refusal::CrossSlot) => "CROSSSLOT Keys in request don't hash to the same slot",
+            Self::Refused(Refusal::Migrating) => "TRYAGAIN Multiple keys request during rehashing of slot",
             Self::Unreadable(Unreadable::Foreign) => {
-                f.write_str("WRONGTYPE Operation against a key holding the wrong kind of value")
+                "WRONGTYPE Operation against a key holding the wrong kind of value"
             }
             Self::Unreadable(Unreadable::Version(version)) => {
-                write!(
-                    f,
-                    "WRONGTYPE the key is in limiter format {version}, which this module cannot read"
-                )
+                return write!(f, "WRONGTYPE the key is in limiter format {version}, which this module cannot read");
             }
             Self::Unreadable(Unreadable::Damaged) => {
-                f.write_str("WRONGTYPE the key holds a damaged limiter: delete it or let it expire")
+                "WRONGTYPE the key holds a damaged limiter: delete it or let it expire"
             }
-            Self::Panic => f.write_str("ERR internal error in module sw: see the server's log"),
-        }
+            Self::IsLog => {
+                "WRONGTYPE the key is a sorted set, which holds a log and not a counter: use \
+                 SW.ACQUIRE, SW.AVAILABLE or SW.TTL, and name no algorithm"
+            }
+            Self::IsCounter => {
+                "WRONGTYPE the key holds a counter and not a log: use SWC.INCR, SWC.AVAILABLE or \
+                 SWC.TTL, or name its algorithm in SW.MACQUIRE and SW.INFO"
+            }
+            Self::NoTimes => {
+                "WRONGTYPE the sorted set is not a limiter's: none of its scores is a time within \
+                 ten years of the call's"
+            }
+            Self::NoExpiry => {
+                "WRONGTYPE the sorted set has no expiry, and may not be a limiter's. If it is one, \
+                 EXPIRE hands it over"
+            }
+            Self::OtherUnit(unit) => {
+                let words = ["seconds", "milliseconds", "microseconds", "nanoseconds"][*unit as usize];
+                return write!(
+                    f,
+                    "WRONGTYPE the sorted set has scores in Unix {words}: calls that share it need SCORES {}",
+                    unit.name()
+                );
+            }
+            Self::Panic => "ERR internal error in module sw: see the server's log",
+        })
     }
 }

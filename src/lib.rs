@@ -8,3 +8,17 @@ mod error;
 mod host;
 mod stats;
 mod store;
+
+struct SlidingWindow;
+
+impl host::Module for SlidingWindow {
+    fn commands() -> Vec<host::Registration> {
+        command::registrations()
+    }
+
+    fn info(info: &mut host::Info) {
+        stats::describe(info);
+    }
+}
+
+host::export!(SlidingWindow);

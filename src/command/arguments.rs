@@ -1,82 +1,98 @@
-//! The arguments as `COMMAND DOCS` and redis-cli's hints show them.
+//! The grammar as `COMMAND DOCS` and redis-cli's hints show it.
 
-use std::ffi::CStr;
+use sliding_window_core::syntax::{Command, Keyword, KeywordSpec, Keywords, Operand, Place};
 
 use crate::host::{Argument, Kind};
 
-const fn required(name: &'static CStr, kind: Kind, summary: &'static CStr) -> Argument {
+pub fn of(command: Command) -> Vec<Argument> {
+    let key = required("key", Kind::Key, "The limiter's key.");
+    let mut arguments = match command {
+        Command::Refund | Command::Settle => vec![
+            key,
+            required("receipt", Kind::String, "The receipt or ID of a charge."),
+            required(
+                "units",
+                Kind::Integer,
+                "For a refund, the most to give back. To settle, what the charge is to hold.",
+            ),
+        ],
+        Command::Ban => {
+            vec![key, required("duration", Kind::String, "How long from now. 0 lifts the ban.")]
+        }
+        Command::Top => vec![optional(required(
+            "count",
+            Kind::Integer,
+            "How many keys: up to 100. Default 10.",
+        ))],
+        _ => [vec![key, rule()], options(command.options(), true)].concat(),
+    };
+    if command.options().has(Keyword::And) {
+        let limit = [vec![keyword(Keyword::And.spec())], arguments.clone()].concat();
+        let more = optional(required("more-limits", Kind::Block(limit), "Further limits."));
+        arguments.push(Argument { repeated: true, ..more });
+    }
+    [arguments, options(command.options(), false)].concat()
+}
+
+fn rule() -> Argument {
+    let two_words = vec![
+        required("window", Kind::String, "Seconds, or numbers with units, such as 1m or 1h30m."),
+        required("limit", Kind::Integer, "The most units in any window."),
+    ];
+    let forms = vec![
+        required(
+            "limit/window",
+            Kind::String,
+            "Up to 8 limits with their windows, such as 10/s,100/m.",
+        ),
+        required("window-limit", Kind::Block(two_words), "One window and its limit."),
+    ];
+    required("rule", Kind::OneOf(forms), "How many units may pass in which time.")
+}
+
+/// The options that belong to one limit, or else those of the whole call.
+fn options(accepted: Keywords, of_limit: bool) -> Vec<Argument> {
+    let with_dependants = |spec: &KeywordSpec| {
+        let dependants = accepted.iter().filter(|other| other.place == Place::With(spec.keyword));
+        let parts = Vec::from_iter(
+            [keyword(spec)].into_iter().chain(dependants.map(keyword).map(optional)),
+        );
+        if parts.len() == 1 {
+            keyword(spec)
+        } else {
+            required(spec.token, Kind::Block(parts), spec.summary)
+        }
+    };
+    let option = |spec: &'static KeywordSpec| match spec.place {
+        Place::Alone => Some(with_dependants(spec)),
+        Place::With(_) => None,
+        Place::OneOf(name) => {
+            let group = || accepted.iter().filter(|other| other.place == spec.place);
+            let choices = Kind::OneOf(group().map(with_dependants).collect());
+            (group().next()?.keyword == spec.keyword)
+                .then(|| required(name, choices, "At most one of these."))
+        }
+    };
+    let is_wanted = |spec: &&KeywordSpec| {
+        spec.keyword != Keyword::And && Keywords::OF_LIMIT.has(spec.keyword) == of_limit
+    };
+    accepted.iter().filter(is_wanted).filter_map(option).map(optional).collect()
+}
+
+fn keyword(spec: &KeywordSpec) -> Argument {
+    let (name, kind) = match spec.operand {
+        Operand::None => (spec.token, Kind::Token),
+        Operand::Integer(name) => (name, Kind::Integer),
+        Operand::Text(name) => (name, Kind::String),
+        Operand::Time => ("unix-time-milliseconds", Kind::UnixTime),
+    };
+    Argument { token: Some(spec.token), ..required(name, kind, spec.summary) }
+}
+
+fn required(name: &'static str, kind: Kind, summary: &'static str) -> Argument {
     Argument { name, kind, token: None, summary, optional: false, repeated: false }
 }
 
-const fn keyword(
-    token: &'static CStr,
-    name: &'static CStr,
-    kind: Kind,
-    summary: &'static CStr,
-) -> Argument {
-    Argument { token: Some(token), ..required(name, kind, summary) }
-}
-
-const fn optional(argument: Argument) -> Argument {
+fn optional(argument: Argument) -> Argument {
     Argument { optional: true, ..argument }
 }
-
-pub const KEY: Argument = required(c"key", Kind::Key, c"The limiter's key.");
-pub const WINDOW: Argument =
-    required(c"window", Kind::String, c"Seconds, or a number with a unit: ms, s, m, h or d.");
-pub const LIMIT: Argument = required(c"limit", Kind::Integer, c"The most units in any window.");
-pub const RECEIPT: Argument = required(c"receipt", Kind::String, c"The receipt or ID of a charge.");
-pub const UNITS: Argument = required(c"units", Kind::Integer, c"The most units to give back.");
-
-pub const COST: Argument = optional(keyword(
-    c"COST",
-    c"cost",
-    Kind::Integer,
-    c"The units that this call needs. Default 1.",
-));
-pub const ID: Argument =
-    optional(keyword(c"ID", c"id", Kind::String, c"Names the charge, so that a retry is free."));
-pub const PACKED: Argument =
-    optional(keyword(c"PACKED", c"packed", Kind::Token, c"Stores a new key as a compact string."));
-pub const AT: Argument = optional(keyword(
-    c"AT",
-    c"unix-time-milliseconds",
-    Kind::UnixTime,
-    c"Stands in for the server's clock.",
-));
-pub const WITH_INFO: Argument = optional(keyword(
-    c"WITHINFO",
-    c"withinfo",
-    Kind::Token,
-    c"Replies with allowed, remaining, wait_ms, reset_ms and receipt.",
-));
-
-const BUCKETS: Argument =
-    keyword(c"BUCKETS", c"buckets", Kind::Integer, c"Counts in this many buckets per window.");
-const WEIGHTED: Argument =
-    keyword(c"WEIGHTED", c"weighted", Kind::Token, c"Estimates from two fixed windows.");
-pub const ALGORITHM: Argument =
-    optional(required(c"algorithm", Kind::OneOf(&[BUCKETS, WEIGHTED]), c"How the counter counts."));
-
-const FORCE: Argument = keyword(c"FORCE", c"force", Kind::Token, c"Charges even past the limit.");
-const RESERVE: Argument = keyword(
-    c"RESERVE",
-    c"duration",
-    Kind::String,
-    c"Books the first time that the cost fits, if that is within the duration.",
-);
-pub const MODE: Argument = optional(required(
-    c"mode",
-    Kind::OneOf(&[FORCE, RESERVE]),
-    c"What to do with a cost that does not fit now.",
-));
-
-const AND: Argument = keyword(c"AND", c"and", Kind::Token, c"Starts another limit.");
-pub const MORE_LIMITS: Argument = Argument {
-    repeated: true,
-    ..optional(required(
-        c"more-limits",
-        Kind::Block(&[AND, KEY, WINDOW, LIMIT, COST, ID, ALGORITHM, PACKED]),
-        c"Up to 63 further limits.",
-    ))
-};

@@ -1,161 +1,131 @@
 //! The commands that charge: `SW.ACQUIRE`, `SWC.INCR` and `SW.MACQUIRE`.
 
-use arrayvec::ArrayVec;
-use sliding_window_core::syntax::{self, Grammar, Limit, Options};
-use sliding_window_core::{Claim, MAX_LIMITS, Mode, Time, Verdict, acquire};
+use sliding_window_core::syntax::{self, Command};
+use sliding_window_core::{
+    Claim, Clock, Limit, MAX_LIMITS, Options, Request, Verdict, decide, report,
+};
 
-use super::query::wait_reply;
+use super::news::News;
+use super::reply::{Reply, Shape};
 use crate::error::Error;
-use crate::host::{Access, Context, Handler, KeyType, Keys, Text};
+use crate::host::{Access, Context, Opener, Text};
 use crate::stats;
-use crate::store::{Lifetime, Store};
+use crate::store::{Purpose, Store};
 
-pub struct Acquire;
-pub struct Incr;
-pub struct MultiAcquire;
-
-impl Handler for Acquire {
-    fn run(context: &Context, words: &[Text]) -> Result<(), Error> {
-        charge_one(context, words, Grammar::ACQUIRE)
-    }
-}
-
-impl Handler for Incr {
-    fn run(context: &Context, words: &[Text]) -> Result<(), Error> {
-        charge_one(context, words, Grammar::COUNTER_INCR)
-    }
-}
-
-fn charge_one(context: &Context, words: &[Text], grammar: Grammar) -> Result<(), Error> {
-    let (limit, options) = syntax::parse_one(words, grammar)?;
-    let call = Call::new(context, words, options);
-    let change = {
-        let mut claim = call.open(&limit)?;
-        let verdict = call.decide(std::slice::from_mut(&mut claim), Shape::One)?;
-        call.keep_alive(&mut claim, verdict)
+pub fn run(
+    context: &mut Context,
+    command: Command,
+    call: &[Text],
+    reply: &mut Reply,
+) -> Result<(), Error> {
+    let (words, mut request) = (&call[1..], Request::default());
+    syntax::parse(command, words, &mut request)?;
+    let server_now = context.now();
+    let shape = if command == Command::MultiAcquire { Shape::Many } else { Shape::One };
+    let charge = Charge {
+        words,
+        limits: &request.limits,
+        options: request.options,
+        clock: Clock::new(request.options.at, server_now)?,
+        server_now,
+        shape,
     };
-    call.announce(&limit, change);
+
+    // One limit needs no heap, and no checks beyond the server's own.
+    if let [limit] = &request.limits[..] {
+        let mut news = [None];
+        {
+            let mut store = Store::Missing;
+            charge.open(&mut context.opener(), limit, &mut store)?;
+            charge.decide(&mut [Claim::new(limit, &mut store, charge.clock)], &mut news, reply)?;
+        }
+        charge.announce(context, &news);
+        return Ok(());
+    }
+
+    let keys = request.limits.iter().map(|limit| &words[limit.position]);
+    context.check_later_keys(call, &words[0], keys.clone().skip(1))?;
+    let news = &mut [None; MAX_LIMITS][..request.limits.len()];
+    {
+        let (mut opener, mut stores) = (context.opener(), Vec::new());
+        stores.resize_with(news.len(), Store::default);
+        for (limit, store) in request.limits.iter().zip(&mut stores) {
+            charge.open(&mut opener, limit, store)?;
+        }
+        if !stores.iter().all(Store::exists) {
+            opener.context().check_missing_keys(keys)?;
+        }
+        let claims = request
+            .limits
+            .iter()
+            .zip(&mut stores)
+            .map(|(limit, store)| Claim::new(limit, store, charge.clock));
+        charge.decide(&mut Vec::from_iter(claims), news, reply)?;
+    }
+    charge.announce(context, news);
     Ok(())
 }
 
-impl Handler for MultiAcquire {
-    const KEYS: Keys = Keys::Found(|words| {
-        let mut limits = Vec::new();
-        // A call that does not parse opens no key. Its first is still named, so that a cluster
-        // client can send it somewhere and get the real error.
-        let _ = syntax::parse_many(words, &mut limits);
-        let later = limits.iter().skip(1).map(|limit| limit.key);
-        words.first().map(|_| 0).into_iter().chain(later).collect()
-    });
+struct Charge<'a> {
+    words: &'a [Text],
+    limits: &'a [Limit<'a>],
+    options: Options,
+    clock: Clock,
+    server_now: i64,
+    shape: Shape,
+}
 
-    fn run(context: &Context, words: &[Text]) -> Result<(), Error> {
-        let mut limits = Vec::new();
-        let call = Call::new(context, words, syntax::parse_many(words, &mut limits)?);
-        let mut claims = Vec::with_capacity(limits.len());
-        for limit in &limits {
-            claims.push(call.open(limit)?);
+impl<'a> Charge<'a> {
+    #[inline(always)]
+    fn open<'k>(
+        &self,
+        opener: &mut Opener<'k>,
+        limit: &Limit<'_>,
+        store: &mut Store<'k>,
+    ) -> Result<(), Error>
+    where
+        'a: 'k,
+    {
+        store.open(
+            opener.open(&self.words[limit.position], Access::Write),
+            Some(limit),
+            Purpose::Charge,
+            self.clock,
+        )
+    }
+
+    #[inline(always)]
+    fn decide(
+        &self,
+        claims: &mut [Claim<'_, Store<'_>>],
+        news: &mut [Option<News>],
+        reply: &mut Reply,
+    ) -> Result<(), Error> {
+        let options = self.options;
+        let verdict = decide(claims, options.mode)?;
+        stats::count_call(verdict, options.mode);
+        for ((claim, limit), news) in claims.iter_mut().zip(self.limits).zip(news) {
+            claim.commit();
+            *news = News::of(claim.write(), claim.ledger(), c"");
+            stats::count_limit(limit, claim.standing(), self.server_now);
         }
-        let verdict = call.decide(&mut claims, Shape::Many)?;
-        let changes: ArrayVec<_, MAX_LIMITS> =
-            claims.iter_mut().map(|claim| call.keep_alive(claim, verdict)).collect();
-        drop(claims);
-        for (limit, change) in limits.iter().zip(changes) {
-            call.announce(limit, change);
-        }
+        *reply = match options.fields {
+            fields if fields.is_empty() => Reply::Integer((verdict != Verdict::Denied).into()),
+            fields => Reply::Statuses {
+                statuses: report(claims, verdict, fields),
+                fields,
+                shape: self.shape,
+            },
+        };
         Ok(())
     }
-}
 
-/// Whether `WITHINFO` replies with one limit's array, or with an array of them.
-#[derive(PartialEq, Eq)]
-enum Shape {
-    One,
-    Many,
-}
-
-/// The steps of a charge, in order: open, decide, keep alive and, once the keys are closed, announce.
-struct Call<'a> {
-    context: &'a Context,
-    words: &'a [Text],
-    options: Options,
-    server_now: i64,
-    now: Time,
-}
-
-impl<'a> Call<'a> {
-    #[inline]
-    fn new(context: &'a Context, words: &'a [Text], options: Options) -> Self {
-        let server_now = context.now();
-        let now = options.at.unwrap_or(Time::from_clock(server_now));
-        Self { context, words, options, server_now, now }
-    }
-
-    #[inline]
-    fn open(&self, limit: &Limit<'a>) -> Result<Claim<'a, Store<'a>>, Error> {
-        let store = Store::for_limit(self.context, self.words, limit, Access::Write)?;
-        Ok(Claim::new(store, limit.rule, limit.cost, limit.id))
-    }
-
-    /// Charges the claims or not, and replies.
-    #[inline]
-    fn decide(&self, claims: &mut [Claim<'a, Store<'a>>], shape: Shape) -> Result<Verdict, Error> {
-        let verdict = acquire(claims, self.now, self.options.mode)?;
-        count(verdict, self.options.mode);
-        if !self.options.with_info {
-            self.context.reply_integer((verdict != Verdict::Denied).into());
-            return Ok(verdict);
+    #[inline(always)]
+    fn announce(&self, context: &mut Context, news: &[Option<News>]) {
+        for (limit, news) in self.limits.iter().zip(news) {
+            if let Some(news) = news {
+                news.announce(context, &self.words[limit.position]);
+            }
         }
-        if shape == Shape::Many {
-            self.context.reply_array(claims.len());
-        }
-        for claim in claims {
-            self.reply_info(claim, verdict);
-        }
-        Ok(verdict)
-    }
-
-    fn reply_info(&self, claim: &mut Claim<'a, Store<'a>>, verdict: Verdict) {
-        let (context, allowed) = (self.context, verdict != Verdict::Denied);
-        let info = claim.info(self.now, self.options.mode, verdict);
-        let by_stamp = claim.receipt().map(|receipt| receipt.to_text());
-        let receipt = match claim.named_entry() {
-            Some(id) => Some(id.bytes()),
-            None => claim.ledger.generated_id().or(by_stamp.as_deref().map(str::as_bytes)),
-        };
-        context.reply_array(5);
-        context.reply_integer(allowed.into());
-        context.reply_integer(info.remaining as i64);
-        context.reply_integer(wait_reply(info.wait));
-        context.reply_integer(info.reset);
-        context.reply_bytes_or_null(receipt.filter(|_| allowed));
-    }
-
-    /// Sets the expiry of a key that the call changed, and returns the key's type.
-    #[inline]
-    fn keep_alive(&self, claim: &mut Claim<'a, Store<'a>>, verdict: Verdict) -> Option<KeyType> {
-        let (Verdict::Admitted { delay }, Some(stamp)) = (verdict, claim.charged()) else {
-            return None;
-        };
-        let (now, server_now) = (self.now.millis(), self.server_now);
-        claim.ledger.keep_for(Lifetime { rule: claim.rule, stamp, delay, now, server_now });
-        Some(claim.ledger.key_type())
-    }
-
-    #[inline]
-    fn announce(&self, limit: &Limit<'_>, change: Option<KeyType>) {
-        if let Some(key_type) = change {
-            self.context.announce(&self.words[limit.key], key_type, c"sw.charge");
-        }
-    }
-}
-
-#[inline]
-fn count(verdict: Verdict, mode: Mode) {
-    let Verdict::Admitted { delay } = verdict else { return stats::DENIED.increment() };
-    stats::ADMITTED.increment();
-    if delay > 0 {
-        stats::RESERVED.increment();
-    } else if mode == Mode::Force {
-        stats::FORCED.increment();
     }
 }

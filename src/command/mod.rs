@@ -1,102 +1,84 @@
-//! The command table: the one source of registration, ACL categories and `COMMAND DOCS`.
+//! The commands. Each runs the same steps: parse, open, decide, commit, close, announce, reply.
 
+mod amend;
 mod arguments;
 mod charge;
-mod query;
-mod refund;
+mod news;
+mod read;
+mod reply;
 
-use arguments::*;
-use charge::{Acquire, Incr, MultiAcquire};
-use query::{Available, CounterAvailable, CounterTtl, Ttl};
-use refund::Refund;
+use reply::Reply;
+use sliding_window_core::syntax::Command;
 
-use crate::host::{Access, Command, Entry};
+use crate::error::Error;
+use crate::host::{Context, EntryPoint, Handler, Registration, Role, Text};
+use crate::stats;
 
-const CHARGE: Command = Command {
-    name: c"sw.acquire",
-    summary: c"Charges a cost against an exact sliding-window limit, if it fits.",
-    complexity: c"O(log N) for N entries in the key, amortised.",
-    since: c"0.1.0",
-    arity: -4,
-    access: Access::Write,
-    uses_memory: true,
-    arguments: &[KEY, WINDOW, LIMIT, COST, ID, PACKED, AT, MODE, WITH_INFO],
-    entry: Entry::of::<Acquire>(),
-};
-
-const QUERY: Command = Command { access: Access::Read, uses_memory: false, ..CHARGE };
-
-pub static COMMANDS: [Command; 8] = [
-    CHARGE,
-    Command {
-        name: c"sw.available",
-        summary: c"Returns how many units an exact sliding-window limit has left.",
-        arguments: &[KEY, WINDOW, LIMIT, PACKED, AT],
-        entry: Entry::of::<Available>(),
-        ..QUERY
-    },
-    Command {
-        name: c"sw.ttl",
-        summary: c"Returns the milliseconds until a cost fits an exact sliding-window limit.",
-        arguments: &[KEY, WINDOW, LIMIT, COST, PACKED, AT],
-        entry: Entry::of::<Ttl>(),
-        ..QUERY
-    },
-    Command {
-        name: c"swc.incr",
-        summary: c"Charges a cost against a sliding counter, if it fits.",
-        complexity: COUNTER_COMPLEXITY,
-        arguments: &[KEY, WINDOW, LIMIT, COST, ALGORITHM, PACKED, AT, MODE, WITH_INFO],
-        entry: Entry::of::<Incr>(),
-        ..CHARGE
-    },
-    Command {
-        name: c"swc.available",
-        summary: c"Returns how many units a sliding counter has left.",
-        complexity: COUNTER_COMPLEXITY,
-        arguments: &[KEY, WINDOW, LIMIT, ALGORITHM, PACKED, AT],
-        entry: Entry::of::<CounterAvailable>(),
-        ..QUERY
-    },
-    Command {
-        name: c"swc.ttl",
-        summary: c"Returns the milliseconds until a cost fits a sliding counter.",
-        complexity: COUNTER_COMPLEXITY,
-        arguments: &[KEY, WINDOW, LIMIT, COST, ALGORITHM, PACKED, AT],
-        entry: Entry::of::<CounterTtl>(),
-        ..QUERY
-    },
-    Command {
-        name: c"sw.macquire",
-        summary: c"Charges several limits together, or none of them.",
-        complexity: c"That of SW.ACQUIRE or SWC.INCR for each limit.",
-        arguments: &[
-            KEY,
-            WINDOW,
-            LIMIT,
-            COST,
-            ID,
-            ALGORITHM,
-            PACKED,
-            MORE_LIMITS,
-            AT,
-            MODE,
-            WITH_INFO,
-        ],
-        entry: Entry::of::<MultiAcquire>(),
-        ..CHARGE
-    },
-    Command {
-        name: c"sw.refund",
-        summary: c"Gives back units of the charge that a receipt names.",
-        complexity: c"O(log N) for N entries in the key.",
-        arity: 4,
-        uses_memory: false,
-        arguments: &[KEY, RECEIPT, UNITS],
-        entry: Entry::of::<Refund>(),
-        ..CHARGE
-    },
+/// Each command, the release that brought it, and its summary.
+#[rustfmt::skip]
+const COMMANDS: [(Command, &str, &str); 12] = [
+    (Command::Acquire, "0.1.0", "Charges a cost against an exact sliding-window limit, if it fits."),
+    (Command::Available, "0.1.0", "Returns how many units an exact sliding-window limit has left."),
+    (Command::Ttl, "0.1.0", "Returns the milliseconds until a cost fits an exact sliding-window limit."),
+    (Command::CounterIncr, "0.1.0", "Charges a cost against a counter, if it fits."),
+    (Command::CounterAvailable, "0.1.0", "Returns how many units a counter has left."),
+    (Command::CounterTtl, "0.1.0", "Returns the milliseconds until a cost fits a counter."),
+    (Command::MultiAcquire, "0.1.0", "Charges several limits together, or none of them."),
+    (Command::Info, "0.2.0", "Describes each window of a limit."),
+    (Command::Refund, "0.1.0", "Gives back units of the charge that a receipt names."),
+    (Command::Settle, "0.2.0", "Sets the charge that a receipt names to exactly this many units."),
+    (Command::Ban, "0.2.0", "Bans a key for a time, or lifts its ban."),
+    (Command::Top, "0.2.0", "Lists this server's most-denied keys of the last minute or two."),
 ];
 
-const COUNTER_COMPLEXITY: &std::ffi::CStr =
-    c"O(B) for the B buckets that must leave the window; O(1) amortised.";
+/// The handler of that row of `COMMANDS`.
+struct Row<const INDEX: usize>;
+
+impl<const INDEX: usize> Handler for Row<INDEX> {
+    fn run(context: &mut Context, call: &[Text]) {
+        let (command, words, mut reply) = (COMMANDS[INDEX].0, &call[1..], Reply::Nil);
+        let outcome = match command {
+            Command::Acquire | Command::CounterIncr | Command::MultiAcquire => {
+                charge::run(context, command, call, &mut reply)
+            }
+            Command::Refund | Command::Settle => amend::settle(context, command, words, &mut reply),
+            Command::Ban => amend::ban(context, words, &mut reply),
+            Command::Top => read::top(context, words, &mut reply),
+            _ => read::run(context, command, words, &mut reply),
+        };
+        match outcome {
+            Ok(()) => reply.send(context),
+            Err(error) => context.reply_error(error.to_string()),
+        }
+    }
+
+    fn recover(context: &Context) {
+        stats::PANICS.increment();
+        context.reply_error(Error::Panic.to_string());
+    }
+}
+
+pub fn registrations() -> Vec<Registration> {
+    macro_rules! entry_points {
+        ($($index:literal)*) => { [$(EntryPoint::of::<Row<$index>>()),*] };
+    }
+    let entry_points: [EntryPoint; COMMANDS.len()] = entry_points!(0 1 2 3 4 5 6 7 8 9 10 11);
+    let describe = |((command, since, summary), entry_point)| {
+        let (role, arity) = match command {
+            Command::Acquire | Command::CounterIncr | Command::MultiAcquire | Command::Ban => {
+                (Role::Write, -3)
+            }
+            Command::Refund | Command::Settle => (Role::Amend, 4),
+            Command::Top => (Role::Admin, -1),
+            _ => (Role::Read, -3),
+        };
+        let complexity = if role == Role::Admin {
+            "O(1)"
+        } else {
+            "O(log N) for each key of N entries, amortised."
+        };
+        let (name, arguments) = (Command::name(command), arguments::of(command));
+        Registration { name, summary, complexity, since, arity, role, arguments, entry_point }
+    };
+    COMMANDS.into_iter().zip(entry_points).map(describe).collect()
+}

@@ -6,7 +6,8 @@ use std::ptr::NonNull;
 use redis_module::raw::{self, RedisModuleCallReply};
 use smallvec::SmallVec;
 
-use super::{Context, Text};
+use super::context::Context;
+use super::text::Text;
 
 pub(super) struct Reply(NonNull<RedisModuleCallReply>);
 
@@ -39,20 +40,12 @@ impl Reply {
         unsafe { api!(RedisModule_CallReplyInteger)(self.0.as_ptr()) }
     }
 
-    pub fn bytes(&self) -> Option<&[u8]> {
-        self.bytes_of(self.0)
-    }
-
     pub fn element_bytes(&self, index: usize) -> Option<&[u8]> {
-        // SAFETY: the reply is live. The result is null if it has no such element.
-        let element = unsafe { api!(RedisModule_CallReplyArrayElement)(self.0.as_ptr(), index) };
-        self.bytes_of(NonNull::new(element)?)
-    }
-
-    fn bytes_of(&self, part: NonNull<RedisModuleCallReply>) -> Option<&[u8]> {
         let mut len = 0;
         // SAFETY: a reply's parts and their bytes live as long as it does. Only strings have bytes.
         unsafe {
+            let part =
+                NonNull::new(api!(RedisModule_CallReplyArrayElement)(self.0.as_ptr(), index))?;
             let start = api!(RedisModule_CallReplyStringPtr)(part.as_ptr(), &mut len);
             (!start.is_null()).then(|| std::slice::from_raw_parts(start.cast(), len))
         }

@@ -5,7 +5,16 @@ use std::ffi::{CStr, CString};
 use libc::{c_int, c_long};
 use redis_module::raw::{self, RedisModuleCtx};
 
-use super::{KeyType, Text};
+use super::text::Text;
+
+/// The class that `notify-keyspace-events` knows an event by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventClass {
+    Generic,
+    String,
+    Hash,
+    SortedSet,
+}
 
 pub struct Context(pub(super) *mut RedisModuleCtx);
 
@@ -36,6 +45,12 @@ impl Context {
         unsafe { api!(RedisModule_ReplyWithArray)(self.0, len as c_long) };
     }
 
+    /// The next `2 * len` replies are the map's names and values. RESP2 gets them as an array.
+    pub fn reply_map(&self, len: usize) {
+        // SAFETY: the context is live.
+        unsafe { api!(RedisModule_ReplyWithMap)(self.0, len as c_long) };
+    }
+
     #[inline]
     pub fn reply_bytes_or_null(&self, bytes: Option<&[u8]>) {
         // SAFETY: the context is live, and the server copies the bytes.
@@ -51,21 +66,21 @@ impl Context {
         };
     }
 
-    pub(super) fn reply_error(&self, message: String) {
+    pub fn reply_error(&self, message: String) {
         let message = CString::new(message).unwrap_or_else(|_| c"ERR".into());
         // SAFETY: the context is live, and the server copies the message.
         unsafe { api!(RedisModule_ReplyWithError)(self.0, message.as_ptr()) };
     }
 
-    /// Tells keyspace subscribers that `key` changed.
-    /// Other modules' listeners run inside this call, so every key must be closed first.
+    /// Tells keyspace subscribers that `key` changed. Other modules' listeners run inside this
+    /// call, and `&mut self` shows that every key is closed.
     #[inline]
-    pub fn announce(&self, key: &Text, key_type: KeyType, event: &CStr) {
-        let class: c_int = match key_type {
-            KeyType::String => raw::REDISMODULE_NOTIFY_STRING,
-            KeyType::Hash => raw::REDISMODULE_NOTIFY_HASH,
-            KeyType::SortedSet => raw::REDISMODULE_NOTIFY_ZSET,
-            KeyType::Missing | KeyType::Other => raw::REDISMODULE_NOTIFY_GENERIC,
+    pub fn announce(&mut self, key: &Text, class: EventClass, event: &CStr) {
+        let class: c_int = match class {
+            EventClass::String => raw::REDISMODULE_NOTIFY_STRING,
+            EventClass::Hash => raw::REDISMODULE_NOTIFY_HASH,
+            EventClass::SortedSet => raw::REDISMODULE_NOTIFY_ZSET,
+            EventClass::Generic => raw::REDISMODULE_NOTIFY_GENERIC,
         };
         // SAFETY: the context and both strings are live.
         unsafe {

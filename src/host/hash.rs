@@ -3,7 +3,8 @@ use std::ptr;
 use libc::c_int;
 use redis_module::raw::{self, RedisModuleString};
 
-use super::{Key, Text};
+use super::key::Key;
+use super::text::Text;
 
 const NO_FLAGS: c_int = raw::REDISMODULE_HASH_NONE as c_int;
 const END: *const RedisModuleString = ptr::null();

@@ -4,8 +4,11 @@ use std::ptr::NonNull;
 
 use libc::c_int;
 use redis_module::raw::{self, RedisModuleKey};
+use smallvec::SmallVec;
 
-use super::{Context, Text, options};
+use super::context::Context;
+use super::options;
+use super::text::Text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -36,18 +39,50 @@ pub struct Key<'a> {
     pub(super) context: &'a Context,
     pub(super) name: &'a Text,
     handle: NonNull<RedisModuleKey>,
+    pub(super) access: Access,
     pub(super) changed: bool,
 }
 
-impl<'a> Key<'a> {
-    /// `None` for a missing key, unless `access` is for writing.
+/// Opens the keys of one command.
+pub struct Opener<'a> {
+    context: &'a Context,
+    opened: SmallVec<[&'a Text; 4]>,
+}
+
+impl Context {
     #[inline]
-    pub fn open(context: &'a Context, name: &'a Text, access: Access) -> Option<Self> {
-        // SAFETY: the context and the name outlive the handle.
-        let handle = unsafe { api!(RedisModule_OpenKey)(context.0, name.raw(), access.mode()) };
-        Some(Self { context, name, handle: NonNull::new(handle)?, changed: false })
+    pub fn opener(&mut self) -> Opener<'_> {
+        Opener { context: self, opened: SmallVec::new() }
+    }
+}
+
+impl<'a> Opener<'a> {
+    pub fn context(&self) -> &'a Context {
+        self.context
     }
 
+    /// `None` for a missing key, unless `access` is for writing. Panics on a name that it has opened.
+    #[inline]
+    pub fn open(&mut self, name: &'a Text, access: Access) -> Option<Key<'a>> {
+        assert!(
+            self.opened.iter().all(|other| other.bytes() != name.bytes()),
+            "a key is opened twice"
+        );
+        self.opened.push(name);
+        // SAFETY: the context and the name outlive the handle.
+        let handle =
+            unsafe { api!(RedisModule_OpenKey)(self.context.0, name.raw(), access.mode()) };
+        Some(Key {
+            context: self.context,
+            name,
+            handle: NonNull::new(handle)?,
+            access,
+            changed: false,
+        })
+    }
+}
+
+impl Key<'_> {
     #[inline]
     pub(super) fn raw(&self) -> *mut RedisModuleKey {
         self.handle.as_ptr()
@@ -76,15 +111,23 @@ impl<'a> Key<'a> {
     /// When the key expires, in Unix milliseconds.
     #[inline]
     pub fn expiry(&self) -> Option<i64> {
-        // SAFETY: the handle is open.
+        if self.len() == 0 {
+            return None;
+        }
+        // SAFETY: the handle is open, and the key exists. Redis 8.8 crashes here if it does not.
         let expiry = unsafe { api!(RedisModule_GetAbsExpire)(self.raw()) };
         (expiry != raw::REDISMODULE_NO_EXPIRE.into()).then_some(expiry)
     }
 
     pub fn set_expiry(&mut self, expiry: i64) {
+        self.set_expiry_here(expiry);
+        self.replicate(c"PEXPIREAT", &[Text::from_integer(expiry)]);
+    }
+
+    /// The caller replicates it.
+    pub(super) fn set_expiry_here(&mut self, expiry: i64) {
         // SAFETY: the handle is open. This can move the value, which `&mut self` allows.
         unsafe { api!(RedisModule_SetAbsExpire)(self.raw(), expiry) };
-        self.replicate(c"PEXPIREAT", &[Text::from_integer(expiry)]);
     }
 
     /// Deletes the key. The server frees a large value in the background.

@@ -1,23 +1,39 @@
-//! The module's option bits.
+//! The module's option bits, and what it learns of the server as it loads.
 
 use std::ptr;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use libc::{c_int, c_void};
 use redis_module::raw;
 
-use super::Context;
+use super::context::Context;
 
 /// Without this option, Valkey refuses `CLUSTER MIGRATESLOTS` while the module is loaded.
 const VALKEY_HANDLE_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
+
+/// Spares Valkey a lookup of each replicated command's name.
+const VALKEY_SKIP_COMMAND_VALIDATION: u32 = 1 << 4;
+
+static IS_CLUSTER: AtomicBool = AtomicBool::new(false);
 
 /// The bits that never change. Setting options overwrites them all.
 static FIXED: AtomicU32 = AtomicU32::new(0);
 
 pub(super) fn initialise(context: &Context) {
-    let valkey = if is_valkey() { VALKEY_HANDLE_ATOMIC_SLOT_MIGRATION } else { 0 };
+    let valkey = if is_valkey() {
+        VALKEY_HANDLE_ATOMIC_SLOT_MIGRATION | VALKEY_SKIP_COMMAND_VALIDATION
+    } else {
+        0
+    };
     FIXED.store(raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD | valkey, Relaxed);
     signal_on_close(context, false);
+    // SAFETY: the context is live.
+    let flags = unsafe { api!(RedisModule_GetContextFlags)(context.0) } as u32;
+    IS_CLUSTER.store(flags & raw::REDISMODULE_CTX_FLAGS_CLUSTER != 0, Relaxed);
+}
+
+pub(super) fn is_cluster() -> bool {
+    IS_CLUSTER.load(Relaxed)
 }
 
 /// Whether closing a key that was opened for writing tells `WATCH` and client tracking.

@@ -3,7 +3,8 @@
 
 use std::ffi::CStr;
 
-use super::{Key, Text};
+use super::key::Key;
+use super::text::Text;
 
 impl Key<'_> {
     /// Queues `command key arguments...` for replicas and the AOF, and counts toward save points.
@@ -23,6 +24,27 @@ impl Key<'_> {
                 }
                 all => replicate(ctx, command, c"sv".as_ptr(), key, all.as_ptr(), all.len()),
             }
+        };
+    }
+
+    /// Queues a `SETRANGE`.
+    #[inline]
+    pub(super) fn replicate_range(&mut self, offset: usize, bytes: &[u8]) {
+        self.changed = true;
+        let mut digits = itoa::Buffer::new();
+        let (offset, command, key) = (digits.format(offset), c"SETRANGE".as_ptr(), self.name.raw());
+        // SAFETY: "s" takes a string, and each "b" some bytes and their length. The server copies them.
+        unsafe {
+            api!(RedisModule_Replicate)(
+                self.context.0,
+                command,
+                c"sbb".as_ptr(),
+                key,
+                offset.as_ptr(),
+                offset.len(),
+                bytes.as_ptr(),
+                bytes.len(),
+            )
         };
     }
 }

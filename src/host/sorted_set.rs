@@ -2,15 +2,19 @@ use std::marker::PhantomData;
 use std::ptr;
 
 use redis_module::raw::{self, RedisModuleKey};
-use smallvec::SmallVec;
 
-use super::{Key, Text};
+use super::key::Key;
+use super::text::Text;
 
 /// The scores over `above` and up to `through`. `above` of negative infinity includes that score.
 #[derive(Clone, Copy, Debug)]
 pub struct Scores {
     pub above: f64,
     pub through: f64,
+}
+
+impl Scores {
+    pub const ALL: Self = Self { above: f64::NEG_INFINITY, through: f64::INFINITY };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,21 +65,15 @@ impl Key<'_> {
         (status as isize == raw::REDISMODULE_OK).then_some(score)
     }
 
-    /// Adds members that are not in the set: updating one upsets Redis 8's `INFO keysizes`.
+    /// Adds a member that is not in the set: updating one upsets Redis 8's `INFO keysizes`.
     #[inline]
-    pub fn add_members(&mut self, members: impl IntoIterator<Item = (i64, Text)>) {
-        let mut arguments = SmallVec::<[Text; 6]>::new();
-        for (score, member) in members {
-            // SAFETY: the handle is open, the member is copied, and the flags may be null.
-            unsafe {
-                api!(RedisModule_ZsetAdd)(self.raw(), score as f64, member.raw(), ptr::null_mut())
-            };
-            arguments.push(Text::from_integer(score));
-            arguments.push(member);
-        }
-        if !arguments.is_empty() {
-            self.replicate(c"ZADD", &arguments);
-        }
+    pub fn add_member(&mut self, score: f64, member: Text) {
+        // SAFETY: the handle is open, the member is copied, and the flags may be null.
+        unsafe { api!(RedisModule_ZsetAdd)(self.raw(), score, member.raw(), ptr::null_mut()) };
+        let whole = Some(score as i64).filter(|&whole| whole as f64 == score);
+        let score =
+            whole.map_or_else(|| Text::new(score.to_string().as_bytes()), Text::from_integer);
+        self.replicate(c"ZADD", &[score, member]);
     }
 
     /// Removing the last member deletes the key, and its expiry with it.

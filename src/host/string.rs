@@ -3,66 +3,68 @@
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use sliding_window_core::packed::{HEAD_LEN, Image};
+use sliding_window_core::packed::Image;
+use smallvec::SmallVec;
 
-use super::{Access, Key, Text};
+use super::key::{Access, Key};
+use super::text::Text;
 
-/// The server doubles a string's allocation as it grows. Up to this size, that is undone.
-const EXACT_FIT_LEN: usize = 16 << 10;
+/// Changes this close together are sent as one: a second command costs more than the bytes between.
+const NEAR: usize = 96;
+
+/// The server doubles a string's allocation as it grows, but adds at most this much.
+const MAX_SLACK: usize = 1 << 20;
+
+/// Up to this length, that slack is worth a second copy to undo.
+const EXACT_FIT_LEN: usize = 3 << 20;
 
 /// A string key, or a missing one, and what has changed in it since it was last replicated.
 pub struct StringKey<'a> {
     key: Key<'a>,
     /// The value's bytes. Whatever can move them maps them again.
     value: NonNull<[u8]>,
-    access: Access,
-    replaced: bool,
-    /// The changes in the first `HEAD_LEN` bytes all lie before this offset.
-    head_end: usize,
-    other_changes: Vec<Range<usize>>,
+    is_replaced: bool,
+    changes: SmallVec<[Range<usize>; 8]>,
 }
 
 impl<'a> StringKey<'a> {
-    /// `access` must be what the key was opened with.
     #[inline]
-    pub fn new(key: Key<'a>, access: Access) -> Self {
-        let value = map(&key, access);
-        Self { key, value, access, replaced: false, head_end: 0, other_changes: Vec::new() }
+    pub fn new(key: Key<'a>) -> Self {
+        Self { value: map(&key), key, is_replaced: false, changes: SmallVec::new() }
     }
 
-    /// Replicates the changes so far.
+    /// Replicates the changes so far, and sets the expiry if there is a new one.
     #[inline]
-    pub fn flush(&mut self) {
-        let head = 0..std::mem::take(&mut self.head_end);
-        if std::mem::take(&mut self.replaced) {
-            self.other_changes.clear();
-            match self.bytes() {
-                [] => self.key.unlink(),
-                value => self.key.replicate(c"SET", &[Text::new(value), Text::new(b"KEEPTTL")]),
+    fn flush(&mut self, mut expiry: Option<i64>) {
+        if std::mem::take(&mut self.is_replaced) {
+            self.changes.clear();
+            match (
+                Some(self.bytes()).filter(|value| !value.is_empty()).map(Text::new),
+                expiry.take(),
+            ) {
+                (None, _) => self.key.unlink(),
+                (Some(value), None) => self.key.replicate(c"SET", &[value, Text::new(b"KEEPTTL")]),
+                (Some(value), Some(expiry)) => {
+                    self.key.set_expiry_here(expiry);
+                    self.key.replicate(
+                        c"SET",
+                        &[value, Text::new(b"PXAT"), Text::from_integer(expiry)],
+                    );
+                }
             }
-        } else {
-            self.replicate_range(head);
-            while let Some(range) = self.other_changes.pop() {
-                self.replicate_range(range);
-            }
+            self.value = map(&self.key);
         }
-    }
-
-    #[inline]
-    pub fn expiry(&self) -> Option<i64> {
-        self.key.expiry()
-    }
-
-    pub fn set_expiry(&mut self, expiry: i64) {
-        self.key.set_expiry(expiry);
-        self.value = map(&self.key, self.access);
-    }
-
-    #[inline]
-    fn replicate_range(&mut self, range: Range<usize>) {
-        if !range.is_empty() {
-            let offset = Text::from_integer(range.start as i64);
-            self.key.replicate(c"SETRANGE", &[offset, Text::new(&self.bytes()[range])]);
+        if self.changes.len() > 1 {
+            self.changes.sort_unstable_by_key(|range| range.start);
+            self.changes.dedup_by(|range, earlier| join(earlier, range));
+        }
+        while let Some(range) = self.changes.pop() {
+            // SAFETY: see the field. Replicating does not touch the value.
+            self.key.replicate_range(range.start, unsafe { &self.value.as_ref()[range] });
+        }
+        if let Some(expiry) = expiry {
+            self.key.set_expiry(expiry);
+            self.value = map(&self.key);
         }
     }
 
@@ -71,27 +73,37 @@ impl<'a> StringKey<'a> {
         // SAFETY: the handle is open, and `&mut self` rules out any use of the old bytes.
         let set_len = |len| unsafe { api!(RedisModule_StringTruncate)(self.key.raw(), len) };
         if (1..len).contains(&self.key.len()) && len <= EXACT_FIT_LEN {
-            // Shrinking, even by a byte, frees the spare room once it exceeds the length.
-            set_len(len + 1);
+            // Shrinking frees the slack, once that exceeds the length.
+            set_len(len + len.saturating_sub(MAX_SLACK) + 1);
         }
         set_len(len);
-        self.value = map(&self.key, self.access);
+        self.value = map(&self.key);
     }
 
     #[inline]
     fn bytes_mut(&mut self) -> &mut [u8] {
-        assert!(self.access == Access::Write);
+        assert!(self.key.access == Access::Write);
         // SAFETY: mapped for writing, so the server has made the value unshared. For a missing key
         // it is empty.
         unsafe { self.value.as_mut() }
     }
 }
 
+/// Widens `range` to take in `other`, if they are near.
 #[inline]
-fn map(key: &Key<'_>, access: Access) -> NonNull<[u8]> {
+fn join(range: &mut Range<usize>, other: &Range<usize>) -> bool {
+    let is_near = other.start <= range.end + NEAR && range.start <= other.end + NEAR;
+    if is_near {
+        *range = range.start.min(other.start)..range.end.max(other.end);
+    }
+    is_near
+}
+
+#[inline]
+fn map(key: &Key<'_>) -> NonNull<[u8]> {
     let mut len = 0;
     // SAFETY: the handle is open. The result is null for a key of another type.
-    let start = unsafe { api!(RedisModule_StringDMA)(key.raw(), &mut len, access.mode()) };
+    let start = unsafe { api!(RedisModule_StringDMA)(key.raw(), &mut len, key.access.mode()) };
     NonNull::slice_from_raw_parts(NonNull::new(start.cast()).expect("a string key"), len)
 }
 
@@ -107,21 +119,39 @@ impl Image for StringKey<'_> {
         if range.end > self.value.len() {
             self.resize(range.end);
         }
-        if range.end <= HEAD_LEN {
-            self.head_end = self.head_end.max(range.end);
-        } else {
-            self.other_changes.push(range.clone());
+        if !range.is_empty() && !self.changes.last_mut().is_some_and(|last| join(last, &range)) {
+            self.changes.push(range.clone());
         }
         &mut self.bytes_mut()[range]
     }
 
     fn replace(&mut self, bytes: Vec<u8>) {
-        self.replaced = true;
+        self.is_replaced = true;
         if bytes.is_empty() {
             self.value = NonNull::slice_from_raw_parts(NonNull::dangling(), 0);
         } else {
             self.resize(bytes.len());
             self.bytes_mut().copy_from_slice(&bytes);
+        }
+    }
+
+    #[inline]
+    fn expiry(&self) -> Option<i64> {
+        self.key.expiry()
+    }
+
+    #[inline]
+    fn finish(&mut self, expiry: Option<i64>) {
+        self.flush(expiry);
+    }
+}
+
+impl Drop for StringKey<'_> {
+    /// Only a panic leaves changes unsent. Replicas must get even those, or they would drift.
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_replaced || !self.changes.is_empty() {
+            self.flush(None);
         }
     }
 }

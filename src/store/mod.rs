@@ -1,24 +1,34 @@
 //! A ledger on a Redis key, in whichever native type the key has.
+//!
+//! The sorted set and the hash are plain. A key moves to the packed store, once and for good, in
+//! the first write that its own store cannot hold.
 
 mod hash;
-mod lifetime;
-mod numbers;
 mod sorted_set;
 
 use hash::Hash;
-pub use lifetime::Lifetime;
-use sliding_window_core::packed::{self, Image, Packed};
-use sliding_window_core::syntax::Limit;
-use sliding_window_core::{Algorithm, Charge, Id, Ledger, Receipt, Stamp, Units};
-use sorted_set::SortedSet;
+use sliding_window_core::packed::{self, Contents, Packed};
+use sliding_window_core::{
+    Algorithm, Ban, Charge, Clock, Edit, Held, Ledger, Limit, ReceiptText, Salt, Stamp, Storage,
+    Write,
+};
+pub use sorted_set::Purpose;
+use sorted_set::{MixedSet, SortedSet};
 
 use crate::error::Error;
-use crate::host::{Access, Context, Key, KeyType, StringKey, Text};
+use crate::host::{EventClass, Key, KeyType, StringKey};
 
+#[derive(Default)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "the largest is the usual one, and lives on the stack"
+)]
 pub enum Store<'a> {
     /// No key, in a call that will not make one.
+    #[default]
     Missing,
     SortedSet(SortedSet<'a>),
+    MixedSet(MixedSet<'a>),
     Hash(Hash<'a>),
     Packed(Packed<StringKey<'a>>),
 }
@@ -30,160 +40,114 @@ macro_rules! on_ledger {
             Store::Packed($ledger) => $call,
             Store::SortedSet($ledger) => $call,
             Store::Hash($ledger) => $call,
+            Store::MixedSet($ledger) => $call,
             Store::Missing => $missing,
         }
     };
 }
 
 impl<'a> Store<'a> {
-    /// Opens a limit's key. A new key gets the store that the limit asks for; an old one keeps its own.
+    /// Reads `key`, in place because a store is large. An old key keeps its store. A new one gets
+    /// the store that `limit` asks for, or is packed if the call has no limit.
     #[inline]
-    pub fn for_limit(
-        context: &'a Context,
-        words: &'a [Text],
-        limit: &Limit<'_>,
-        access: Access,
-    ) -> Result<Self, Error> {
-        let Some(key) = Key::open(context, &words[limit.key], access) else {
-            return Ok(Self::Missing);
-        };
-        let is_log = limit.rule.algorithm == Algorithm::Log;
-        match key.key_type() {
-            KeyType::String => Self::packed(key, access),
-            KeyType::Missing if limit.packed => {
-                Ok(Self::Packed(Packed::open(StringKey::new(key, access))?))
+    pub fn open(
+        &mut self,
+        key: Option<Key<'a>>,
+        limit: Option<&Limit<'_>>,
+        purpose: Purpose,
+        clock: Clock,
+    ) -> Result<(), Error> {
+        let Some(key) = key else { return Ok(()) };
+        let is_log = limit.map(|limit| limit.rule.algorithm == Algorithm::Log);
+        match (key.key_type(), is_log) {
+            // Mapping a short string would change how the server encodes it.
+            (KeyType::String, _) if key.len() < packed::MIN_LEN => return Err(Error::WRONG_TYPE),
+            (KeyType::String, _) => self.open_packed(key)?,
+            (KeyType::Missing, _) if limit.is_none_or(|limit| limit.storage == Storage::Packed) => {
+                self.open_packed(key)?
             }
-            KeyType::SortedSet | KeyType::Missing if is_log => {
-                Ok(Self::SortedSet(SortedSet::open(key)))
+            (KeyType::Missing, Some(false)) => *self = Self::Hash(Hash::empty(key)),
+            (KeyType::SortedSet, Some(false)) => return Err(Error::IsLog),
+            (KeyType::SortedSet | KeyType::Missing, _) => {
+                let mut set = SortedSet::open(key, limit, clock);
+                *self = match set.mixed_header() {
+                    Some(header) => Self::MixedSet(MixedSet::new(set.into_key(), header)),
+                    None => set.guard(purpose, limit).map(|()| Self::SortedSet(set))?,
+                };
             }
-            KeyType::Hash if !is_log => Ok(Self::Hash(Hash::open(key)?)),
-            KeyType::Missing => Ok(Self::Hash(Hash::empty(key))),
-            _ => Err(Error::WRONG_TYPE),
-        }
-    }
-
-    /// Opens a key of any store for a refund.
-    pub fn existing(context: &'a Context, name: &'a Text) -> Result<Self, Error> {
-        let Some(key) = Key::open(context, name, Access::Write) else { return Ok(Self::Missing) };
-        match key.key_type() {
-            KeyType::Missing => Ok(Self::Missing),
-            KeyType::String => Self::packed(key, Access::Write),
-            KeyType::SortedSet => Ok(Self::SortedSet(SortedSet::open(key))),
-            KeyType::Hash => Ok(Self::Hash(Hash::open(key)?)),
-            KeyType::Other => Err(Error::WRONG_TYPE),
-        }
-    }
-
-    #[inline]
-    fn packed(key: Key<'a>, access: Access) -> Result<Self, Error> {
-        // Checked first: mapping a short string would change how the server encodes it.
-        if key.len() < packed::MIN_LEN {
-            return Err(Error::WRONG_TYPE);
-        }
-        Ok(Self::Packed(Packed::open(StringKey::new(key, access))?))
-    }
-
-    #[inline]
-    pub fn key_type(&self) -> KeyType {
-        match self {
-            Self::Missing => KeyType::Missing,
-            Self::SortedSet(_) => KeyType::SortedSet,
-            Self::Hash(_) => KeyType::Hash,
-            Self::Packed(_) => KeyType::String,
-        }
-    }
-
-    /// The ID that the store made up for the charge just recorded.
-    pub fn generated_id(&self) -> Option<&[u8]> {
-        match self {
-            Self::SortedSet(set) => Some(set.generated_id.as_ref()?),
-            _ => None,
-        }
-    }
-
-    /// Takes up to `units` off the entry that `receipt` names, and returns how many.
-    pub fn refund(&mut self, receipt: &[u8], units: Units) -> u64 {
-        let refunded = match (&mut *self, Receipt::parse(receipt)) {
-            (Self::SortedSet(set), _) => set.refund(receipt, units),
-            (Self::Hash(hash), Some(receipt)) => hash.refund(receipt, units),
-            (Self::Packed(packed), Some(receipt)) => packed.refund(receipt, units),
-            _ => 0,
-        };
-        self.flush();
-        refunded
-    }
-
-    /// Whether a refund has taken the last units, and the key with them.
-    pub fn is_deleted(&self) -> bool {
-        match self {
-            Self::Missing => true,
-            Self::SortedSet(SortedSet { key, .. }) | Self::Hash(Hash { key, .. }) => key.len() == 0,
-            Self::Packed(packed) => packed.image().bytes().is_empty(),
-        }
-    }
-
-    /// Makes the key last as long as the charge just recorded needs.
-    #[inline]
-    pub fn keep_for(&mut self, lifetime: Lifetime) {
-        let newest = self.last_to_leave(0).unwrap_or(lifetime.stamp);
-        let current = match self {
-            Self::Missing => return,
-            Self::SortedSet(SortedSet { key, .. }) | Self::Hash(Hash { key, .. }) => key.expiry(),
-            Self::Packed(packed) => packed.image().expiry(),
-        };
-        if let Some(expiry) = lifetime.expiry(current, newest) {
-            self.set_expiry(expiry);
-        }
-    }
-
-    fn set_expiry(&mut self, expiry: i64) {
-        match self {
-            Self::Missing => {}
-            Self::SortedSet(SortedSet { key, .. }) | Self::Hash(Hash { key, .. }) => {
-                key.set_expiry(expiry)
+            (KeyType::Hash, Some(true)) => {
+                return Err(Hash::open(key).map_or_else(Error::from, |_| Error::IsCounter));
             }
-            Self::Packed(packed) => packed.image_mut().set_expiry(expiry),
+            (KeyType::Hash, _) => *self = Self::Hash(Hash::open(key)?),
+            (KeyType::Other, _) => return Err(Error::WRONG_TYPE),
         }
+        Ok(())
     }
 
-    /// The packed store replicates a call's edits together, once they are all made.
     #[inline]
-    fn flush(&mut self) {
-        if let Self::Packed(packed) = self {
-            packed.image_mut().flush();
+    fn open_packed(&mut self, key: Key<'a>) -> Result<(), Error> {
+        *self = Self::Packed(Packed::blank(StringKey::new(key)));
+        let Self::Packed(packed) = self else { unreachable!("just set") };
+        Ok(packed.read()?)
+    }
+
+    /// As `SW.INFO` gives it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Missing => "none",
+            Self::SortedSet(_) | Self::MixedSet(_) => "zset",
+            Self::Hash(_) => "hash",
+            Self::Packed(_) => "packed",
         }
     }
 
-    /// Moves a hash's buckets to the packed store, whose work is bounded at any size.
-    /// Its receipts and its expiry carry over.
-    #[cold]
-    fn repack(&mut self) {
-        let Self::Hash(hash) = std::mem::replace(self, Self::Missing) else {
-            unreachable!("only a hash is repacked")
-        };
-        let buckets = Vec::from_iter(hash.upward_from(hash.oldest));
-        let (expiry, mut key) = (hash.key.expiry(), hash.key);
-        key.unlink();
-        let mut packed = Packed::open(StringKey::new(key, Access::Write))
-            .expect("a missing key is an empty ledger");
-        for bucket in buckets {
-            packed.record(Charge {
-                stamp: bucket.stamp,
-                units: bucket.units,
-                id: None,
-                horizon: Stamp::MIN,
-            });
+    #[inline]
+    pub fn event_class(&self) -> EventClass {
+        match self {
+            Self::Missing | Self::Packed(_) => EventClass::String,
+            Self::SortedSet(_) | Self::MixedSet(_) => EventClass::SortedSet,
+            Self::Hash(_) => EventClass::Hash,
         }
+    }
+
+    pub fn exists(&self) -> bool {
+        self.newest().is_some() || self.ban().is_some()
+    }
+
+    /// Whether the key's store can take `write` as it is.
+    #[inline]
+    fn can_hold(&self, write: &Write<'_>) -> bool {
+        match (self, &write.edit) {
+            (Self::Packed(_) | Self::Missing, _) => true,
+            _ if write.ban.is_some() => false,
+            (_, None) => true,
+            (Self::SortedSet(_), Some(edit)) => SortedSet::can_hold(edit),
+            (Self::Hash(hash), Some(edit)) => hash.can_hold(edit),
+            (Self::MixedSet(_), Some(_)) => false,
+        }
+    }
+
+    /// Moves the key to the packed store, with its units, IDs and receipts, and makes `write` there.
+    #[inline(never)]
+    fn move_and_commit(&mut self, write: &Write<'_>) {
+        let (mut contents, salt, expiry) = (Contents::default(), self.salt(), self.expiry());
+        let mut key = match std::mem::take(self) {
+            Self::SortedSet(set) => set.unload(&mut contents),
+            Self::MixedSet(set) => set.unload(&mut contents),
+            Self::Hash(hash) => hash.unload(&mut contents),
+            Self::Packed(_) | Self::Missing => unreachable!("these hold everything"),
+        };
+        if key.len() > 0 {
+            key.unlink();
+        }
+        let mut packed = Packed::build(StringKey::new(key), contents, salt);
+        packed.commit(&Write { expiry: write.expiry.or(expiry), ..write.clone() });
         *self = Self::Packed(packed);
-        self.flush();
-        if let Some(expiry) = expiry {
-            self.set_expiry(expiry);
-        }
     }
 }
 
 impl Ledger for Store<'_> {
-    #[inline]
+    #[inline(always)]
     fn units_after(&mut self, time: Stamp) -> u64 {
         on_ledger!(self, ledger => ledger.units_after(time), 0)
     }
@@ -193,21 +157,45 @@ impl Ledger for Store<'_> {
         on_ledger!(self, ledger => ledger.last_to_leave(keep), None)
     }
 
-    fn stamp_of(&mut self, id: Id<'_>) -> Result<Option<Stamp>, sliding_window_core::Error> {
-        on_ledger!(self, ledger => ledger.stamp_of(id), Ok(None))
+    #[inline]
+    fn newest(&self) -> Option<Stamp> {
+        on_ledger!(self, ledger => ledger.newest(), None)
     }
 
     #[inline]
-    fn is_full(&self, horizon: Stamp) -> bool {
-        on_ledger!(self, ledger => ledger.is_full(horizon), false)
+    fn named(&mut self, name: &[u8]) -> Option<Held> {
+        on_ledger!(self, ledger => ledger.named(name), None)
+    }
+
+    fn salt(&self) -> Option<Salt> {
+        on_ledger!(self, ledger => ledger.salt(), None)
     }
 
     #[inline]
-    fn record(&mut self, charge: Charge<'_>) {
-        on_ledger!(self, ledger => ledger.record(charge), unreachable!("a charge opens its key for writing"));
-        self.flush();
-        if matches!(self, Self::Hash(hash) if hash.is_overgrown()) {
-            self.repack();
+    fn receipt(&mut self, charge: &Charge<'_>) -> ReceiptText {
+        on_ledger!(self, ledger => ledger.receipt(charge), unreachable!("a charge makes its key"))
+    }
+
+    #[inline]
+    fn ban(&self) -> Option<Ban> {
+        on_ledger!(self, ledger => ledger.ban(), None)
+    }
+
+    #[inline]
+    fn expiry(&self) -> Option<i64> {
+        on_ledger!(self, ledger => ledger.expiry(), None)
+    }
+
+    #[inline]
+    fn check(&mut self, edit: &Edit<'_>) -> Result<(), sliding_window_core::Error> {
+        on_ledger!(self, ledger => ledger.check(edit), Ok(()))
+    }
+
+    #[inline]
+    fn commit(&mut self, write: &Write<'_>) {
+        if !self.can_hold(write) {
+            return self.move_and_commit(write);
         }
+        on_ledger!(self, ledger => ledger.commit(write), unreachable!("a write opens its key for writing"));
     }
 }

@@ -1,21 +1,62 @@
-//! The limiter without Redis and without a clock.
+//! The limiter without Redis and without a clock. The module and the client's local fallback both
+//! run this code.
 //!
-//! Every limit is a [`Ledger`] of stamped charges. A [`Rule`] says how charges are stamped and
-//! summed, and [`acquire`] decides one call against any number of them. The Redis module and the
-//! client's local fallback both run this code.
+//! Every key is a [`Ledger`] of stamped charges, and every call takes the same four steps:
+//!
+//! 1. A [`Request`] is parsed from words, or built.
+//! 2. [`decide`] reads the ledgers and plans a [`Write`] for each. It changes nothing.
+//! 3. [`Claim::commit`] makes that write, and cannot fail.
+//! 4. [`report`] gives each limit's [`Status`].
+//!
+//! ```
+//! use sliding_window_core::packed::{Memory, Packed};
+//! use sliding_window_core::syntax::{self, Command};
+//! use sliding_window_core::{Claim, Clock, Fields, Request, decide, report};
+//!
+//! let mut request = Request::default();
+//! syntax::parse(Command::Acquire, &["user:42", "10/s,100/m", "COST", "4"], &mut request)?;
+//! let mut ledger = Packed::<Memory>::default();
+//! let clock = Clock::new(request.options.at, 1_800_000_000_000)?;
+//!
+//! let mut claims = [Claim::new(&request.limits[0], &mut ledger, clock)];
+//! let verdict = decide(&mut claims, request.options.mode)?;
+//! claims[0].commit();
+//! assert_eq!(report(&mut claims, verdict, Fields::ALL)[0].remaining, 6);
+//! # Ok::<(), sliding_window_core::Error>(())
+//! ```
 
-mod acquire;
+mod ban;
+mod calendar;
+mod claim;
+mod decide;
 mod error;
+mod field;
 mod ledger;
+mod lifetime;
+mod meter;
+mod outcome;
 pub mod packed;
 mod receipt;
+mod request;
 mod rule;
+mod settle;
 pub mod syntax;
 mod values;
+mod wait;
 
-pub use acquire::{Claim, Info, Mode, Verdict, acquire};
+pub use ban::plan_ban;
+pub use claim::{Claim, Standing};
+pub use decide::{Verdict, decide};
 pub use error::Error;
-pub use ledger::{Charge, Ledger, MAX_STAMP, Stamp};
+pub use field::{Field, Fields};
+pub use ledger::{Ban, Charge, Edit, Held, Ledger, MAX_SPARE_ENTRIES, ReceiptText, Salt, Write};
+pub use outcome::{Status, available, inspect, inspect_windows, report};
 pub use receipt::Receipt;
-pub use rule::{Algorithm, Rule, Wait};
-pub use values::{Buckets, Id, MAX_LIMITS, Patience, Time, Units, Window};
+pub use request::{BanRule, Limit, Mode, Options, Request, Storage};
+pub use rule::{Algorithm, Quota, Rule};
+pub use settle::{Settlement, plan_refund, plan_settle};
+pub use values::{
+    Buckets, Clock, Id, MAX_LIMITS, MAX_STAMP, MAX_WINDOWS, Name, ScoreUnit, Span, Stamp, Time,
+    Units, Window,
+};
+pub use wait::Wait;

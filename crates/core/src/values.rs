@@ -1,46 +1,64 @@
 //! The values a caller supplies. Each type can only hold what the commands accept, which is what
 //! keeps the arithmetic elsewhere from overflowing.
 
-use std::ops::RangeInclusive;
+use crate::error::Error;
 
-use crate::Error;
-
-/// The most limits one call can charge.
+/// The most limits, each with its own key, that one call can charge.
 pub const MAX_LIMITS: usize = 64;
 
-const MAX_SPAN_MS: u64 = 366 * 24 * 3_600_000;
+/// The most windows in one rule.
+pub const MAX_WINDOWS: usize = 8;
 
-fn within(value: u64, range: RangeInclusive<u64>) -> Option<u64> {
-    range.contains(&value).then_some(value)
+/// Unix milliseconds under which a charge is recorded.
+pub type Stamp = i64;
+
+/// No charge is stamped later: the latest time, plus the longest reservation and widest bucket.
+pub const MAX_STAMP: Stamp = (1 << 46) - 1;
+
+const DAY: u64 = 24 * 3_600_000;
+const MAX_SPAN: u64 = 366 * DAY;
+
+/// The length of a window: 1 ms to 366 days, or 1 to 12 calendar months.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Window {
+    millis: i64,
+    months: u8,
 }
-
-/// The length of a window: 1 ms to 366 days.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Window(i64);
 
 impl Window {
+    #[inline]
     pub fn from_millis(millis: u64) -> Result<Self, Error> {
-        match within(millis, 1..=MAX_SPAN_MS) {
-            Some(millis) => Ok(Self(millis as i64)),
-            None => Err(Error::Window),
+        match millis {
+            1..=MAX_SPAN => Ok(Self { millis: millis as i64, months: 0 }),
+            _ => Err(Error::Window),
         }
     }
 
+    pub fn from_months(months: u64) -> Result<Self, Error> {
+        match months {
+            1..=12 => Ok(Self { millis: (months * 28 * DAY) as i64, months: months as u8 }),
+            _ => Err(Error::Months),
+        }
+    }
+
+    /// For months, the least that they can come to.
     pub fn millis(self) -> i64 {
-        self.0
+        self.millis
+    }
+
+    pub fn months(self) -> Option<u32> {
+        (self.months > 0).then_some(self.months.into())
     }
 }
 
-/// The longest wait that a reservation accepts: 0 to 366 days.
+/// A ban's length, or the longest wait that a reservation accepts: 0 to 366 days.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Patience(i64);
+pub struct Span(i64);
 
-impl Patience {
-    pub fn from_millis(millis: u64) -> Result<Self, Error> {
-        match within(millis, 0..=MAX_SPAN_MS) {
-            Some(millis) => Ok(Self(millis as i64)),
-            None => Err(Error::Patience),
-        }
+impl Span {
+    /// `argument` is the name that the error gives the value.
+    pub fn from_millis(millis: u64, argument: &'static str) -> Result<Self, Error> {
+        if millis <= MAX_SPAN { Ok(Self(millis as i64)) } else { Err(Error::Span(argument)) }
     }
 
     pub fn millis(self) -> i64 {
@@ -48,27 +66,69 @@ impl Patience {
     }
 }
 
-/// The time of a call, in Unix milliseconds: 0 to 2^45.
+/// A time in Unix milliseconds: 0 to 2^45.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Time(i64);
+pub struct Time(pub(crate) i64);
 
 impl Time {
-    const MAX: u64 = 1 << 45;
+    const MAX: i64 = 1 << 45;
 
-    pub fn from_millis(millis: u64) -> Result<Self, Error> {
-        match within(millis, 0..=Self::MAX) {
-            Some(millis) => Ok(Self(millis as i64)),
-            None => Err(Error::Time),
+    /// `argument` is the name that the error gives the value.
+    #[inline]
+    pub fn from_millis(millis: u64, argument: &'static str) -> Result<Self, Error> {
+        if millis <= Self::MAX as u64 {
+            Ok(Self(millis as i64))
+        } else {
+            Err(Error::Time(argument))
         }
     }
 
     /// A clock's reading, moved into range.
     pub fn from_clock(millis: i64) -> Self {
-        Self(millis.clamp(0, Self::MAX as i64))
+        Self(millis.clamp(0, Self::MAX))
     }
 
     pub fn millis(self) -> i64 {
         self.0
+    }
+}
+
+/// The two times of a call. Stamps and bans are in the first, and a key's expiry in the second.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Clock {
+    pub(crate) now: i64,
+    pub(crate) server: i64,
+}
+
+impl Clock {
+    /// `at` stands in for `server`, the Unix milliseconds by which keys expire.
+    #[inline]
+    pub fn new(at: Option<Time>, server: i64) -> Result<Self, Error> {
+        let server = Time::from_clock(server).0;
+        match at {
+            Some(Time(at)) if (at - server / 1000).abs() <= 3600 => Err(Error::Seconds("AT")),
+            Some(Time(now)) => Ok(Self { now, server }),
+            None => Ok(Self { now: server, server }),
+        }
+    }
+
+    pub fn now(self) -> i64 {
+        self.now
+    }
+
+    pub(crate) fn to_server(self, time: i64) -> i64 {
+        time - self.now + self.server
+    }
+
+    /// How early a key may seem to die before anything is done about it. A clock that `AT` holds
+    /// still falls behind the server's, and that alone should change no reply and write nothing.
+    pub(crate) fn drift(self, window: i64) -> i64 {
+        if self.now == self.server { 0 } else { window / 64 }
+    }
+
+    /// The call's time at which a key with this expiry dies.
+    pub(crate) fn death(self, expiry: Option<i64>) -> Option<i64> {
+        expiry.map(|expiry| expiry.min(MAX_STAMP) - self.server + self.now)
     }
 }
 
@@ -81,14 +141,12 @@ impl Units {
     pub const MAX: Self = Self(1_000_000_000_000_000);
 
     /// `argument` is the name that the error gives the value.
+    #[inline]
     pub fn new(units: u64, argument: &'static str) -> Result<Self, Error> {
-        match within(units, 0..=Self::MAX.0) {
-            Some(units) => Ok(Self(units)),
-            None => Err(Error::Units(argument)),
-        }
+        if units <= Self::MAX.0 { Ok(Self(units)) } else { Err(Error::Units(argument)) }
     }
 
-    pub fn get(self) -> u64 {
+    pub const fn get(self) -> u64 {
         self.0
     }
 }
@@ -99,12 +157,11 @@ pub struct Buckets(u16);
 
 impl Buckets {
     pub const DEFAULT: Self = Self(60);
-    pub const MAX: Self = Self(3600);
 
     pub fn new(count: u64) -> Result<Self, Error> {
-        match within(count, 1..=Self::MAX.get()) {
-            Some(count) => Ok(Self(count as u16)),
-            None => Err(Error::Buckets),
+        match count {
+            1..=3600 => Ok(Self(count as u16)),
+            _ => Err(Error::Count("BUCKETS", 1, 3600)),
         }
     }
 
@@ -120,6 +177,7 @@ pub struct Id<'a>(&'a [u8]);
 impl<'a> Id<'a> {
     pub const MAX_LEN: usize = 256;
 
+    #[inline]
     pub fn new(bytes: &'a [u8]) -> Result<Self, Error> {
         match bytes.len() {
             1..=Self::MAX_LEN => Ok(Self(bytes)),
@@ -129,5 +187,41 @@ impl<'a> Id<'a> {
 
     pub fn bytes(self) -> &'a [u8] {
         self.0
+    }
+}
+
+/// What a limit's calls are counted under. It is safe to print in `INFO` as it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Name<'a>(&'a [u8]);
+
+impl<'a> Name<'a> {
+    #[inline]
+    pub fn new(bytes: &'a [u8]) -> Result<Self, Error> {
+        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.-".contains(byte);
+        match bytes.len() {
+            1..=64 if bytes.iter().all(is_plain) => Ok(Self(bytes)),
+            _ => Err(Error::Name),
+        }
+    }
+
+    pub fn bytes(self) -> &'a [u8] {
+        self.0
+    }
+}
+
+/// The unit of a sorted set's scores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ScoreUnit {
+    Seconds,
+    Millis,
+    Micros,
+    Nanos,
+}
+
+impl ScoreUnit {
+    pub const ALL: [Self; 4] = [Self::Seconds, Self::Millis, Self::Micros, Self::Nanos];
+
+    pub const fn name(self) -> &'static str {
+        ["s", "ms", "us", "ns"][self as usize]
     }
 }

@@ -1,149 +1,183 @@
-//! Sums in a set with mixed costs. Ranks say nothing about units there, so the header keeps a few
-//! marks, each the units after some time, and a query walks from the nearest one.
+//! Reads a format 1 sorted set with costs. Its first change moves it to the packed store.
+//!
+//! Its bookkeeping members start with a tag that is in its header. `docs/storage.md` lists them.
 
-use arrayvec::ArrayVec;
-use sliding_window_core::{MAX_STAMP, Stamp};
+use sliding_window_core::packed::Contents;
+use sliding_window_core::{
+    Ban, Charge, Edit, Error, Held, Ledger, MAX_STAMP, ReceiptText, Salt, Stamp, Units, Write,
+    syntax,
+};
 
-use super::count::{NEAR, count};
-use super::names::{HEADER_SCORE, Tag};
-use super::scores::{self, BEFORE_TIME};
+use super::SortedSet;
+use super::scores::{Scale, is_time};
 use crate::host::{Direction, Key, Scores, Text};
-use crate::store::numbers;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Mark {
-    pub time: Stamp,
-    pub units_after: u64,
+const HEADER_SCORE: f64 = -(1i64 << 52) as f64;
+const TAG_LEN: usize = 13;
+
+/// A smaller set is always summed afresh. A script may have changed it since its mark was made.
+const MIN_MARKED: usize = 1024;
+
+pub struct MixedSet<'a> {
+    key: Key<'a>,
+    header: Header,
+    newest: Option<Stamp>,
 }
 
-const END: Mark = Mark { time: MAX_STAMP, units_after: 0 };
-
-pub struct Mixed {
-    pub tag: Tag,
-    /// The header's member as it stands in the set.
-    pub header: Option<Text>,
-    /// In time order: one at the last charge's horizon and, while reservations queue, one on each
-    /// side of the stamp that the last of them waited for.
-    marks: ArrayVec<Mark, 3>,
+#[derive(Clone, Copy)]
+pub struct Header {
+    tag: [u8; TAG_LEN],
+    /// A time, and the units stamped after it.
+    mark: Option<(Stamp, u64)>,
 }
 
-impl Mixed {
-    pub fn new() -> Self {
-        Self { tag: Tag::random(), header: None, marks: ArrayVec::new() }
-    }
-
-    /// Reads the header, if the set has one.
+impl SortedSet<'_> {
     #[inline]
-    pub fn read(key: &mut Key<'_>) -> Option<Self> {
-        let place = Scores { above: (HEADER_SCORE - 1) as f64, through: HEADER_SCORE as f64 };
-        let (_, header) = key.members(place, Direction::Up).next()?;
-        let (tag, text) = Tag::of_header(header.bytes())?;
-        let mut marks = ArrayVec::new();
-        // If something else added or removed members, the marks are wrong. A walk replaces them.
-        if let [members, pairs @ ..] = &numbers::split::<7>(text).unwrap_or_default()[..]
-            && *members == key.len() as u64
-        {
-            let mut time = BEFORE_TIME;
-            for &[gap, units_after] in pairs.as_chunks().0 {
-                time = (time + gap as Stamp).min(MAX_STAMP);
-                marks.push(Mark { time, units_after });
+    pub fn mixed_header(&mut self) -> Option<Header> {
+        self.ends.filter(|&(lowest, _)| lowest < 0)?;
+        let place = Scores { above: HEADER_SCORE - 1.0, through: HEADER_SCORE };
+        let (_, member) = self.key.members(place, Direction::Up).next()?;
+        let (&tag, rest) = member.bytes().split_first_chunk().filter(|(tag, _)| tag[0] == b'~')?;
+        let mut numbers =
+            rest.strip_prefix(b"#1 ")?.split(|&byte| byte == b' ').map_while(syntax::integer);
+        let is_current = numbers
+            .next()
+            .is_some_and(|len| len == self.key.len() as u64 && len >= MIN_MARKED as u64);
+        let mark = numbers
+            .next()
+            .zip(numbers.next())
+            .filter(|&(gap, _)| is_current && gap <= MAX_STAMP as u64);
+        Some(Header { tag, mark: mark.map(|(gap, units)| (gap as Stamp - 1, units)) })
+    }
+}
+
+impl Header {
+    /// The units and the name of a member that is scored with a time.
+    fn read<'m>(&self, member: &'m [u8]) -> (u64, &'m [u8]) {
+        let tagged = || match member.strip_prefix(&self.tag)? {
+            [b'+', uuid @ ..] => Some((cost_in(uuid)?, uuid)),
+            [b'*', rest @ ..] => {
+                let colon = rest.iter().take(20).position(|&byte| byte == b':')?;
+                Some((syntax::integer(&rest[..colon])?, &rest[colon + 1..]))
             }
-        }
-        Some(Self { tag, header: Some(header), marks })
-    }
-
-    /// The header for a set of `len` members, itself included.
-    #[inline]
-    pub fn encode(&self, len: usize) -> Text {
-        let (mut fields, mut time) = (ArrayVec::<u64, 7>::new(), BEFORE_TIME);
-        fields.push(len as u64);
-        for mark in &self.marks {
-            fields.extend([(mark.time - time) as u64, mark.units_after]);
-            time = mark.time;
-        }
-        Text::new(&numbers::join(&self.tag.header_prefix(), &fields))
-    }
-
-    /// Moves the first mark to `edge` and, if a reservation waited for `awaited`, the others there.
-    #[inline]
-    pub fn move_marks(&mut self, key: &mut Key<'_>, edge: Mark, awaited: Option<Stamp>) {
-        let edge = Mark { time: edge.time.max(BEFORE_TIME), ..edge };
-        let mut marks = ArrayVec::new();
-        marks.push(edge);
-        if let Some(stamp) = awaited {
-            let times = [stamp - 1, stamp].into_iter().filter(|&time| time > edge.time);
-            marks.extend(times.map(|time| Mark { time, units_after: self.units_after(key, time) }));
-        } else {
-            marks.extend(self.marks.iter().skip(1).filter(|mark| mark.time > edge.time).copied());
-        }
-        self.marks = marks;
-    }
-
-    /// Notes that the entry at `stamp` gained or lost units.
-    #[inline]
-    pub fn adjust(&mut self, stamp: Stamp, change: i64) {
-        for mark in self.marks.iter_mut().filter(|mark| mark.time < stamp) {
-            mark.units_after = mark.units_after.saturating_add_signed(change);
-        }
-    }
-
-    #[inline]
-    pub fn units_after(&self, key: &mut Key<'_>, time: Stamp) -> u64 {
-        let before = self.marks.iter().rev().find(|mark| mark.time <= time).copied();
-        if let Some(mark) = before {
-            // Usually few entries have left since the last charge.
-            let mut left = mark.units_after;
-            let mut members = key.members(scores::between(mark.time, MAX_STAMP), Direction::Up);
-            for _ in 0..NEAR {
-                match members.next() {
-                    None => return 0,
-                    Some((score, _)) if score > time as f64 => return left,
-                    Some((_, member)) => {
-                        left = left.saturating_sub(self.tag.weigh(member.bytes()).units)
-                    }
-                }
-            }
-        }
-        self.sum_from_nearer_mark(key, before, time)
-    }
-
-    /// Nearer is by members, not by time: a burst can lie anywhere between the marks.
-    #[cold]
-    fn sum_from_nearer_mark(&self, key: &mut Key<'_>, before: Option<Mark>, time: Stamp) -> u64 {
-        let after = self.marks.iter().find(|mark| mark.time > time).unwrap_or(&END);
-        let later = scores::between(time, after.time);
-        match before.map(|mark| (mark, scores::between(mark.time, time))) {
-            Some((mark, earlier)) if count(key, earlier) < count(key, later) => {
-                mark.units_after.saturating_sub(self.sum(key, earlier))
-            }
-            _ => after.units_after.saturating_add(self.sum(key, later)),
-        }
-    }
-
-    fn sum(&self, key: &mut Key<'_>, range: Scores) -> u64 {
-        let units = key
-            .members(range, Direction::Up)
-            .map(|(_, member)| self.tag.weigh(member.bytes()).units);
-        units.fold(0, u64::saturating_add)
-    }
-
-    pub fn last_to_leave(&self, key: &mut Key<'_>, keep: u64) -> Option<Stamp> {
-        let before = self.marks.iter().rev().find(|mark| mark.units_after > keep);
-        let after = self.marks.iter().find(|mark| mark.units_after <= keep).unwrap_or(&END);
-        let room = keep - after.units_after;
-        let (start, direction, enough) = match before {
-            Some(before) if before.time + 1 == after.time => return Some(after.time),
-            Some(before) if before.units_after - keep <= room => {
-                (before.time, Direction::Up, before.units_after - keep)
-            }
-            _ => (BEFORE_TIME, Direction::Down, room + 1),
+            _ => None,
         };
-        let mut passed = 0u64;
-        let (score, _) =
-            key.members(scores::between(start, after.time), direction).find(|(_, member)| {
-                passed = passed.saturating_add(self.tag.weigh(member.bytes()).units);
-                passed >= enough
-            })?;
-        Some(scores::stamp(score))
+        tagged().filter(|(units, _)| (1..=Units::MAX.get()).contains(units)).unwrap_or((1, member))
+    }
+}
+
+/// A generated receipt is a UUID of version 8 that ends in its cost.
+fn cost_in(name: &[u8]) -> Option<u64> {
+    let uuid = uuid::Uuid::try_parse_ascii(name).ok().filter(|uuid| uuid.get_version_num() == 8)?;
+    Some(uuid.as_u128() as u64 & ((1 << 50) - 1))
+}
+
+impl<'a> MixedSet<'a> {
+    pub fn new(key: Key<'a>, header: Header) -> Self {
+        let mut set = Self { key, header, newest: None };
+        let newest = set.entries(Stamp::MIN, MAX_STAMP, Direction::Down).next();
+        Self { newest: newest.map(|(stamp, _)| stamp), ..set }
+    }
+
+    pub fn unload(mut self, contents: &mut Contents) -> Key<'a> {
+        for (score, member) in
+            self.key.members(Scale::MILLIS.between(Stamp::MIN, MAX_STAMP), Direction::Up)
+        {
+            let (units, name) = self.header.read(member.bytes());
+            // The first cost of a refunded receipt is in its name. That of a refunded ID is lost.
+            let cost = cost_in(name).map_or(units, |cost| cost.clamp(units, Units::MAX.get()));
+            contents
+                .push(Held { cost, ..Held::new(Scale::MILLIS.stamp(score), units) }, Some(name));
+        }
+        self.key
+    }
+
+    fn entries(
+        &mut self,
+        after: Stamp,
+        through: Stamp,
+        direction: Direction,
+    ) -> impl Iterator<Item = (Stamp, u64)> {
+        let (members, header) =
+            (self.key.members(Scale::MILLIS.between(after, through), direction), self.header);
+        members
+            .map(move |(score, member)| (Scale::MILLIS.stamp(score), header.read(member.bytes()).0))
+    }
+
+    fn sum(&mut self, after: Stamp, through: Stamp) -> u64 {
+        self.entries(after, through, Direction::Up)
+            .fold(0, |sum, (_, units)| sum.saturating_add(units))
+    }
+
+    fn score_of(&self, parts: &[&[u8]]) -> Option<f64> {
+        self.key.score(&Text::new(&parts.concat()))
+    }
+}
+
+impl Ledger for MixedSet<'_> {
+    fn units_after(&mut self, time: Stamp) -> u64 {
+        match self.header.mark.zip(self.newest) {
+            Some(((mark, units), _)) if time < mark => units.saturating_add(self.sum(time, mark)),
+            Some(((mark, units), newest)) if time - mark < newest - time => {
+                units.saturating_sub(self.sum(mark, time))
+            }
+            _ => self.sum(time, MAX_STAMP),
+        }
+    }
+
+    fn last_to_leave(&mut self, keep: u64) -> Option<Stamp> {
+        let (after, direction, mut left) = match self.header.mark {
+            Some((mark, units)) if units > keep && units - keep <= keep => {
+                (mark, Direction::Up, units - keep)
+            }
+            _ => (Stamp::MIN, Direction::Down, keep.saturating_add(1)),
+        };
+        self.entries(after, MAX_STAMP, direction).find_map(|(stamp, units)| {
+            left = left.saturating_sub(units);
+            (left == 0).then_some(stamp)
+        })
+    }
+
+    fn newest(&self) -> Option<Stamp> {
+        self.newest
+    }
+
+    fn named(&mut self, name: &[u8]) -> Option<Held> {
+        let tag = &self.header.tag[..];
+        let generated = || cost_in(name).zip(self.score_of(&[tag, b"+", name]));
+        let indexed = || {
+            let units = -self.score_of(&[tag, b"@", name])? as u64;
+            Some((units, self.score_of(&[tag, b"*", units.to_string().as_bytes(), b":", name])?))
+        };
+        let plain = || Some((1, self.score_of(&[name]).filter(|_| !name.starts_with(tag))?));
+        let (units, score) = generated().or_else(indexed).or_else(plain)?;
+        Some(Held::new(Scale::MILLIS.stamp(score), units))
+            .filter(|held| is_time(held.stamp) && units <= Units::MAX.get())
+    }
+
+    fn salt(&self) -> Option<Salt> {
+        None
+    }
+
+    fn receipt(&mut self, _: &Charge<'_>) -> ReceiptText {
+        unreachable!("a charge moves the key")
+    }
+
+    fn ban(&self) -> Option<Ban> {
+        None
+    }
+
+    fn expiry(&self) -> Option<i64> {
+        self.key.expiry()
+    }
+
+    fn check(&mut self, _: &Edit<'_>) -> Result<(), Error> {
+        if self.key.len() > 2 * super::MAX_MOVED { Err(Error::Full) } else { Ok(()) }
+    }
+
+    fn commit(&mut self, write: &Write<'_>) {
+        if let Some(expiry) = write.expiry {
+            self.key.set_expiry(expiry);
+        }
     }
 }

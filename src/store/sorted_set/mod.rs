@@ -1,243 +1,279 @@
-//! The log in a sorted set.
-//!
-//! While every cost is 1, the set is what the usual Lua script keeps: one member per request,
-//! scored with its time. The first other cost adds a header, which stays until the set empties:
-//! see `names` for the members and `mixed` for the sums.
+//! The log as the usual Lua script keeps it: one member per unit request, scored with its time.
 
-mod count;
-mod ids;
+mod guard;
 mod mixed;
-mod names;
-mod plain;
 mod scores;
 
-use arrayvec::ArrayVec;
-use mixed::{Mark, Mixed};
-use names::HEADER_SCORE;
-use sliding_window_core::{Charge, Error, Id, Ledger, MAX_STAMP, Stamp, Units};
+pub use guard::Purpose;
+pub use mixed::MixedSet;
+use scores::{Scale, is_time};
+use sliding_window_core::packed::{self, Contents};
+use sliding_window_core::{
+    Ban, Charge, Clock, Edit, Error, Held, Ledger, Limit, MAX_SPARE_ENTRIES, MAX_STAMP,
+    ReceiptText, Salt, Stamp, Storage, Write,
+};
 use smallvec::SmallVec;
+use uuid::fmt::Hyphenated;
 
-use crate::host::{Direction, Key, Text};
+use crate::host::{Direction, Key, Scores, Text};
 
 /// The most entries that one charge drops. Later charges drop the rest.
 const DROP_BATCH: usize = 1024;
 
+/// Stepping over this many members costs about as much as running a command that uses ranks.
+const NEAR: usize = 48;
+
+/// A larger set would not fit the packed store.
+const MAX_MOVED: usize = packed::MAX_LEN / 24;
+
+type Uuid = [u8; Hyphenated::LENGTH];
+
 pub struct SortedSet<'a> {
-    pub key: Key<'a>,
-    mixed: Option<Mixed>,
-    /// The ID that the last charge was given, if it came without one.
-    pub generated_id: Option<ids::UuidText>,
-    known: Known,
-}
-
-/// What this call has already read.
-#[derive(Default)]
-struct Known {
-    timed_len: Option<usize>,
+    key: Key<'a>,
+    scale: Scale,
+    now: i64,
+    expiry: Option<i64>,
+    /// The lowest and highest scores, which may be no times.
+    ends: Option<(Stamp, Stamp)>,
     newest: Option<Stamp>,
-    sum: Option<Mark>,
-    /// The stamp that a wait was last worked out from.
-    awaited: Option<Stamp>,
-    /// The entry that the call's ID names.
-    named: Option<Entry>,
+    /// How many members are not past all times.
+    len: usize,
+    /// The last time asked about, and how many members are at or before it.
+    counted: Option<(Stamp, usize)>,
+    /// The stamp of the member that was last asked for by name.
+    found: Option<Stamp>,
+    generated: Uuid,
 }
-
-/// A charge as it stands in the set.
-struct Entry {
-    stamp: Stamp,
-    units: u64,
-    member: Text,
-    index: Option<Text>,
-}
-
-impl Entry {
-    fn into_members(self) -> impl Iterator<Item = Text> {
-        [self.member].into_iter().chain(self.index)
-    }
-}
-
-type Removals = SmallVec<[Text; 4]>;
-type Additions = ArrayVec<(i64, Text), 3>;
 
 impl<'a> SortedSet<'a> {
     #[inline]
-    pub fn open(mut key: Key<'a>) -> Self {
-        let mixed = Mixed::read(&mut key);
-        Self { key, mixed, generated_id: None, known: Known::default() }
+    pub fn open(key: Key<'a>, limit: Option<&Limit<'_>>, clock: Clock) -> Self {
+        let scale = match limit.map(|limit| limit.storage) {
+            Some(Storage::Scores(unit)) => Scale(unit),
+            _ => Scale::MILLIS,
+        };
+        let (now, expiry, len, generated) =
+            (clock.now(), key.expiry(), key.len(), [0; Hyphenated::LENGTH]);
+        let mut set = Self {
+            key,
+            scale,
+            now,
+            expiry,
+            ends: None,
+            newest: None,
+            len,
+            counted: None,
+            found: None,
+            generated,
+        };
+        if len > 0 {
+            set.ends =
+                set.first(Scores::ALL, Direction::Up).zip(set.first(Scores::ALL, Direction::Down));
+            set.newest = set.ends.map(|(_, highest)| highest);
+        }
+        if set.newest.is_some_and(|highest| !is_time(highest)) {
+            set.newest = set.first(scale.between(Stamp::MIN, MAX_STAMP), Direction::Down);
+            set.len = set.count(scale.through(MAX_STAMP));
+        }
+        set
     }
 
-    pub fn refund(&mut self, id: &[u8], units: Units) -> u64 {
-        let Some(entry) = Id::new(id).ok().and_then(|id| self.find(id)) else { return 0 };
-        let taken = entry.units.min(units.get());
-        if taken == 0 {
-            return 0;
+    pub fn into_key(self) -> Key<'a> {
+        self.key
+    }
+
+    #[inline]
+    pub fn can_hold(edit: &Edit<'_>) -> bool {
+        match edit {
+            Edit::Charge(charge) => charge.held.units == 1,
+            Edit::Settle { units, .. } => *units == 0,
         }
-        let (stamp, left) = (entry.stamp, entry.units - taken);
-        let removals = Removals::from_iter(entry.into_members());
-        // Whether the entry is all that a mixed set holds besides its header.
-        let is_only_entry = self.key.len() == removals.len() + 1;
-        let mut additions = Additions::new();
-        if let Some(mixed) = &mut self.mixed {
-            mixed.adjust(stamp, -(taken as i64));
-            if left > 0 {
-                add_named(&mut additions, mixed, stamp, left, id);
-            } else if is_only_entry {
-                self.key.unlink();
-                return taken;
+    }
+
+    pub fn unload(mut self, contents: &mut Contents) -> Key<'a> {
+        for (score, member) in
+            self.key.members(self.scale.between(Stamp::MIN, MAX_STAMP), Direction::Up)
+        {
+            contents.push(Held::new(self.scale.stamp(score), 1), Some(member.bytes()));
+        }
+        self.key
+    }
+
+    #[inline]
+    fn first(&mut self, range: Scores, direction: Direction) -> Option<Stamp> {
+        self.key.members(range, direction).next().map(|(score, _)| self.scale.stamp(score))
+    }
+
+    #[inline]
+    fn step_count(&mut self, range: Scores, most: usize) -> usize {
+        let mut members = self.key.members(range, Direction::Up);
+        (0..most).take_while(|_| members.advance()).count()
+    }
+
+    #[inline]
+    fn count(&mut self, range: Scores) -> usize {
+        match self.step_count(range, NEAR) {
+            NEAR => self.key.count_in(range).unwrap_or_else(|| self.step_count(range, usize::MAX)),
+            few => few,
+        }
+    }
+
+    /// How many members are at or before `time`.
+    #[inline]
+    fn count_through(&mut self, time: Stamp) -> usize {
+        let time = time.max(scores::BEFORE_TIME);
+        match self.counted {
+            _ if self.ends.is_some_and(|(lowest, _)| lowest > time) => 0,
+            _ if self.newest.is_none_or(|newest| newest <= time) => self.len,
+            Some((counted, count)) if counted == time => count,
+            _ => {
+                let count = self.count(self.scale.through(time));
+                self.counted.insert((time, count)).1
             }
         }
-        // Replacing every member deletes the key for a moment, and its expiry with it.
-        let expiry = (!additions.is_empty() && is_only_entry).then(|| self.key.expiry());
-        self.write(removals, additions);
-        if let Some(expiry) = expiry.flatten() {
-            self.key.set_expiry(expiry);
+    }
+
+    /// The members of the oldest entries that `charge` drops.
+    #[inline]
+    fn expired(&mut self, charge: &Charge<'_>) -> SmallVec<[Text; 4]> {
+        let stale = self.count_through(charge.horizon);
+        let (excess, last) = (
+            stale.saturating_sub(MAX_SPARE_ENTRIES),
+            self.scale.through(charge.drop_through).through,
+        );
+        if stale == 0
+            || (excess == 0 && self.ends.is_some_and(|(lowest, _)| lowest > charge.drop_through))
+        {
+            return SmallVec::new();
         }
-        taken
+        let members =
+            self.key.members(Scores::ALL, Direction::Up).take(stale.min(DROP_BATCH)).enumerate();
+        members
+            .take_while(|&(rank, (score, _))| rank < excess || score <= last)
+            .map(|(_, (_, member))| member)
+            .collect()
     }
 
-    fn find(&mut self, id: Id<'_>) -> Option<Entry> {
-        let (id, tag) = (id.bytes(), self.mixed.as_ref().map(|mixed| mixed.tag));
-        let entry = |member: Text, units, index| {
-            let score = self.key.score(&member)?;
-            let stamp = if scores::is_stamp(score) { scores::stamp(score) } else { Stamp::MIN };
-            Some(Entry { stamp, units, member, index })
-        };
-        let plain = || entry(Text::new(id), 1, None);
-        let Some(tag) = tag else { return plain() };
-        let generated = || ids::cost_in(id).and_then(|units| entry(tag.generated(id), units, None));
-        let named = || {
-            let index = tag.index(id);
-            let units = -self.key.score(&index)? as u64;
-            entry(tag.named(units, id), units, Some(index)).filter(|_| units <= Units::MAX.get())
-        };
-        generated().or_else(named).or_else(|| if tag.starts(id) { None } else { plain() })
-    }
-
+    /// Gives whether the key was emptied on the way, and so lost its expiry.
     #[inline]
-    fn timed_len(&mut self) -> usize {
-        *self.known.timed_len.get_or_insert_with(|| plain::timed_len(&mut self.key))
-    }
-
-    /// The latest stamp, or one before all times if there is none.
-    #[inline]
-    fn newest(&mut self) -> Stamp {
-        *self.known.newest.get_or_insert_with(|| {
-            let mut members =
-                self.key.members(scores::between(Stamp::MIN, MAX_STAMP), Direction::Down);
-            members.next().map_or(scores::BEFORE_TIME, |(score, _)| scores::stamp(score))
-        })
-    }
-
-    /// The members of the oldest entries that no longer count.
-    #[inline]
-    fn expired(&mut self, horizon: Stamp) -> Removals {
-        let tag = self.mixed.as_ref().map(|mixed| mixed.tag);
-        let range = if tag.is_some() {
-            scores::between(Stamp::MIN, horizon)
+    fn charge(&mut self, charge: &Charge<'_>) -> bool {
+        let (stamp, found) = (charge.held.stamp, charge.id.zip(self.found));
+        if self.len > NEAR && self.newest.is_some_and(|newest| newest <= charge.drop_through) {
+            self.key.unlink();
         } else {
-            scores::through(horizon)
-        };
-        let mut removals = Removals::new();
-        for (_, member) in self.key.members(range, Direction::Up).take(DROP_BATCH) {
-            removals
-                .extend(tag.and_then(|tag| Some(tag.index(tag.weigh(member.bytes()).indexed?))));
-            removals.push(member);
+            let mut removed = self.expired(charge);
+            removed.extend(found.map(|(id, _)| Text::new(id.bytes())));
+            self.key.remove_members(&removed);
         }
-        removals
-    }
+        let was_emptied = self.key.len() == 0;
+        // The ID's earlier charge may still count for a longer window, so it stays, with a new name.
+        if let Some((_, earlier)) = found.filter(|&(_, earlier)| {
+            charge.renews.is_none() && is_time(earlier) && earlier > charge.drop_through
+        }) {
+            self.key.add_member(self.scale.score(earlier), Text::new(&generate()));
+        }
+        let member = charge.id.map_or_else(
+            || {
+                Text::new({
+                    self.generated = generate();
+                    &self.generated
+                })
+            },
+            |id| Text::new(id.bytes()),
+        );
+        self.key.add_member(self.scale.score(stamp), member);
 
-    /// Applies one call's changes, with a new header if the set has one.
-    #[inline]
-    fn write(&mut self, mut removals: Removals, mut additions: Additions) {
-        removals.extend(self.mixed.as_mut().and_then(|mixed| mixed.header.take()));
-        self.key.remove_members(&removals);
-        if let Some(mixed) = &self.mixed {
-            additions.push((HEADER_SCORE, mixed.encode(self.key.len() + additions.len() + 1)));
-        }
-        self.key.add_members(additions);
+        let strays = self.ends.is_some_and(|(_, highest)| highest > MAX_STAMP);
+        self.len = if strays { self.count(self.scale.through(MAX_STAMP)) } else { self.key.len() };
+        (self.newest, self.ends, self.counted) = (self.newest.max(Some(stamp)), None, None);
+        was_emptied
     }
 }
 
-fn add_named(additions: &mut Additions, mixed: &Mixed, stamp: Stamp, units: u64, id: &[u8]) {
-    additions.push((stamp, mixed.tag.named(units, id)));
-    additions.push((-(units as i64), mixed.tag.index(id)));
+#[inline]
+fn generate() -> Uuid {
+    let mut text = [0; Hyphenated::LENGTH];
+    uuid::Builder::from_random_bytes(rand::random::<u128>().to_le_bytes())
+        .as_uuid()
+        .as_hyphenated()
+        .encode_lower(&mut text);
+    text
 }
 
 impl Ledger for SortedSet<'_> {
     #[inline]
     fn units_after(&mut self, time: Stamp) -> u64 {
-        if let Some(sum) = self.known.sum.filter(|sum| sum.time == time) {
-            return sum.units_after;
-        }
-        let units_after = match &self.mixed {
-            Some(mixed) => mixed.units_after(&mut self.key, time),
-            None => {
-                let len = self.timed_len();
-                plain::units_after(&mut self.key, len, time)
-            }
-        };
-        self.known.sum = Some(Mark { time, units_after });
-        units_after
+        self.len.saturating_sub(self.count_through(time)) as u64
     }
 
     fn last_to_leave(&mut self, keep: u64) -> Option<Stamp> {
-        if keep == 0 {
-            return Some(self.newest()).filter(|&stamp| stamp > scores::BEFORE_TIME);
+        let newer = usize::try_from(keep).ok()?;
+        let older = self.len.checked_sub(newer)?.checked_sub(1)?;
+        if let (0, Some((lowest, _))) = (older, self.ends) {
+            return Some(lowest);
         }
-        self.known.awaited = match &self.mixed {
-            Some(mixed) => mixed.last_to_leave(&mut self.key, keep),
-            None => {
-                let len = self.timed_len();
-                plain::last_to_leave(&mut self.key, len, keep)
-            }
-        };
-        self.known.awaited
-    }
-
-    fn stamp_of(&mut self, id: Id<'_>) -> Result<Option<Stamp>, Error> {
-        self.known.named = self.find(id);
-        Ok(self.known.named.as_ref().map(|entry| entry.stamp))
+        let (steps, direction) =
+            if older < newer { (older, Direction::Up) } else { (newer, Direction::Down) };
+        let by_rank = if steps > NEAR { self.key.score_at(older) } else { None };
+        let score = by_rank.or_else(|| {
+            Some(self.key.members(self.scale.through(MAX_STAMP), direction).nth(steps)?.0)
+        })?;
+        Some(self.scale.stamp(score))
     }
 
     #[inline]
-    fn record(&mut self, Charge { stamp, units, id, horizon }: Charge<'_>) {
-        let (live, len) = (self.units_after(horizon), self.key.len());
-        let mut removals = Removals::new();
-        if live == 0 && len > 0 {
-            self.key.unlink();
-            self.mixed = None;
-        } else if self.mixed.is_some() || live < len as u64 {
-            removals = self.expired(horizon);
-            // An ID that is used again may lie beyond this batch.
-            removals.extend(self.known.named.take().into_iter().flat_map(Entry::into_members));
-        }
+    fn newest(&self) -> Option<Stamp> {
+        self.newest
+    }
 
-        if units > 1 && self.mixed.is_none() {
-            self.mixed = Some(Mixed::new());
-            self.known.awaited = None;
-        }
-        if let Some(mixed) = &mut self.mixed {
-            let edge = Mark { time: horizon, units_after: live };
-            mixed.move_marks(&mut self.key, edge, self.known.awaited);
-            mixed.adjust(stamp, units as i64);
-        }
+    fn named(&mut self, name: &[u8]) -> Option<Held> {
+        self.found = self.key.score(&Text::new(name)).map(|score| self.scale.stamp(score));
+        // A refund does not say the unit of the scores, so it takes any member, as one that has left.
+        self.found.map(|stamp| Held::new(if is_time(stamp) { stamp } else { Stamp::MIN }, 1))
+    }
 
-        let mut additions = Additions::new();
-        let name = match id {
-            Some(id) => id.bytes(),
-            None => self.generated_id.insert(ids::generate(units)),
-        };
-        match &self.mixed {
-            Some(mixed) if id.is_none() && units > 1 => {
-                additions.push((stamp, mixed.tag.generated(name)))
-            }
-            Some(mixed) if units > 1 || mixed.tag.starts(name) => {
-                add_named(&mut additions, mixed, stamp, units, name)
-            }
-            _ => additions.push((stamp, Text::new(name))),
+    fn salt(&self) -> Option<Salt> {
+        None
+    }
+
+    fn receipt(&mut self, _: &Charge<'_>) -> ReceiptText {
+        ReceiptText::from_slice(&self.generated)
+    }
+
+    fn ban(&self) -> Option<Ban> {
+        None
+    }
+
+    fn expiry(&self) -> Option<i64> {
+        self.expiry
+    }
+
+    #[inline]
+    fn check(&mut self, edit: &Edit<'_>) -> Result<(), Error> {
+        match edit {
+            _ if Self::can_hold(edit) => Ok(()),
+            _ if self.len > MAX_MOVED => Err(Error::Full),
+            Edit::Settle { held, .. } => match self.other_unit(2 * 366 * 86_400_000) {
+                None if is_time(held.stamp) => Ok(()),
+                unit => Err(Error::SharedSet(unit.unwrap_or(self.scale.0).name())),
+            },
+            Edit::Charge(_) => Ok(()),
         }
-        self.write(removals, additions);
-        let is_newest = count::is_empty(&mut self.key, scores::between(stamp, MAX_STAMP));
-        self.known = Known { newest: is_newest.then_some(stamp), ..Known::default() };
+    }
+
+    #[inline]
+    fn commit(&mut self, write: &Write<'_>) {
+        let mut expiry = write.expiry;
+        match &write.edit {
+            Some(Edit::Charge(charge)) if self.charge(charge) => expiry = expiry.or(self.expiry),
+            Some(Edit::Settle { name, .. }) => {
+                self.key.remove_members(&[Text::new(name)]);
+                self.newest = (self.key.len() > 0).then_some(self.newest.unwrap_or(0));
+            }
+            _ => {}
+        }
+        if let Some(expiry) = expiry {
+            self.key.set_expiry(*self.expiry.insert(expiry));
+        }
     }
 }

@@ -1,35 +1,55 @@
-//! Scores as stamps. A script may write fractions, and a hand anything at all.
+//! Scores as stamps. A script may count in any unit and write fractions, and a person anything.
 
-use sliding_window_core::{MAX_STAMP, Stamp};
+use sliding_window_core::{MAX_STAMP, ScoreUnit, Stamp};
 
 use crate::host::Scores;
 
-/// Scores at or below this never count. In a set with mixed costs they are bookkeeping.
+/// Scores at or below this time never count. Nor do those past `MAX_STAMP`, such as infinity.
 pub const BEFORE_TIME: Stamp = -1;
 
-/// Scores that are no time, such as infinity. They never count, or they would hold room for good.
-pub const AFTER_TIME: Scores = Scores { above: MAX_STAMP as f64, through: f64::INFINITY };
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scale(pub ScoreUnit);
 
-/// Rounded up, a score is after any whole time exactly when the score itself is.
-#[inline]
-pub fn stamp(score: f64) -> Stamp {
-    let whole = score as Stamp;
-    whole.saturating_add(((whole as f64) < score).into())
+impl Scale {
+    pub const MILLIS: Self = Self(ScoreUnit::Millis);
+
+    #[inline]
+    pub fn score(self, stamp: Stamp) -> f64 {
+        match self.0 {
+            ScoreUnit::Millis => stamp as f64,
+            ScoreUnit::Seconds => stamp as f64 / 1e3,
+            ScoreUnit::Micros => stamp as f64 * 1e3,
+            ScoreUnit::Nanos => stamp as f64 * 1e6,
+        }
+    }
+
+    /// The first stamp whose score is not below `score`, so that a score is after a time exactly
+    /// when its stamp is. One that is no time gives a stamp just out of range.
+    #[inline]
+    pub fn stamp(self, score: f64) -> Stamp {
+        let per_unit = [1e3, 1.0, 1e-3, 1e-6][self.0 as usize];
+        let nearest = ((score * per_unit + 0.5) as Stamp).clamp(BEFORE_TIME, MAX_STAMP);
+        let nearest = if score <= self.score(BEFORE_TIME) { BEFORE_TIME } else { nearest };
+        nearest + Stamp::from(self.score(nearest) < score)
+    }
+
+    /// The stamps after `after`, up to `through`.
+    #[inline]
+    pub fn between(self, after: Stamp, through: Stamp) -> Scores {
+        Scores {
+            above: self.score(after.max(BEFORE_TIME)),
+            through: self.score(through.min(MAX_STAMP)),
+        }
+    }
+
+    /// Every score that does not count once `time` is the horizon.
+    #[inline]
+    pub fn through(self, time: Stamp) -> Scores {
+        Scores { above: f64::NEG_INFINITY, through: self.score(time.clamp(BEFORE_TIME, MAX_STAMP)) }
+    }
 }
 
 #[inline]
-pub fn is_stamp(score: f64) -> bool {
-    score > BEFORE_TIME as f64 && score <= MAX_STAMP as f64
-}
-
-/// The stamps after `after`, up to `through`.
-#[inline]
-pub fn between(after: Stamp, through: Stamp) -> Scores {
-    Scores { above: after.max(BEFORE_TIME) as f64, through: through.min(MAX_STAMP) as f64 }
-}
-
-/// Every score that does not count once `time` is the horizon.
-#[inline]
-pub fn through(time: Stamp) -> Scores {
-    Scores { above: f64::NEG_INFINITY, through: time.clamp(BEFORE_TIME, MAX_STAMP) as f64 }
+pub fn is_time(stamp: Stamp) -> bool {
+    (0..=MAX_STAMP).contains(&stamp)
 }

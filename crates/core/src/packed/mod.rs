@@ -1,264 +1,289 @@
 //! A ledger in one byte string, edited in place. `docs/storage.md` gives the layout.
 //!
-//! - There is one entry per stamp, and none has 0 units.
-//! - The newest entries are in the tail, and the rest in a tree.
-//! - Dropping moves the header's `front` cursor. Dropped records stay until their leaf is next
-//!   rewritten, and only the first leaf, or the tail when there is no tree, has any.
-//! - So the usual charge, one that appends and drops a little, writes only the header and the tail.
-//! - Any bytes past a readable header give some answer in bounded time, never a panic.
+//! The value is a head, which holds the newest entries, and then pages. These hold a tree of the
+//! older entries, and a tree of names. The usual charge appends to the head and writes nothing else.
+//!
+//! Any bytes with a readable head give some answer in bounded time, never a panic.
 
-mod header;
+mod build;
+mod head;
 mod image;
+mod log;
+mod name_leaf;
+mod names;
 mod node;
+mod pages;
 mod search;
 mod tree;
 
-pub use header::Unreadable;
-use header::{Cursor, HEADER, Header};
-pub use image::Image;
-use node::{CAPACITY, NodeWriter, PAGE, Reader, Record, RecordWriter, TAIL, page_at};
-use tree::Tree;
+use arrayvec::ArrayVec;
+pub use build::Contents;
+pub use head::Unreadable;
+use head::{Cursor, Head, MAX_MARKS};
+pub use image::{Image, Memory};
+use node::PAGE;
 
-use crate::{Charge, Ledger, Receipt, Stamp, Units};
+use crate::error::Error;
+use crate::ledger::{Ban, Charge, Edit, Held, Ledger, MAX_SPARE_ENTRIES, ReceiptText, Salt, Write};
+use crate::receipt::Receipt;
+use crate::values::Stamp;
 
 /// The fewest bytes that a packed value can have.
-pub const MIN_LEN: usize = Header::MIN_VALUE;
+pub const MIN_LEN: usize = Head::MIN_VALUE;
 
-/// The header and the tail end here at the latest.
-pub const HEAD_LEN: usize = HEADER + PAGE;
+/// The size at which a value takes a charge only in place of one that has expired.
+pub const MAX_LEN: usize = 128 << 20;
 
-/// A value of this size takes a charge only in place of one that it drops.
-const MAX_LEN: usize = 64 << 20;
+/// A shorter tail is searched as fast with no marks.
+const SHORT_TAIL: usize = 32;
 
-/// The lengths of a value with no tree. They fill the server allocator's size classes.
-const SMALL_LENS: [usize; 5] = [60, 92, 156, 220, HEAD_LEN];
-
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Packed<I> {
     image: I,
-    header: Header,
+    head: Head,
+    max_len: usize,
+    /// How many marks the tail must leave room for.
+    wanted_marks: usize,
+    last_place: Option<names::Place>,
+    /// Whether the prefix may have changed since it was written.
+    is_reshaped: bool,
+}
+
+impl Default for Packed<Memory> {
+    fn default() -> Self {
+        Self::blank(Memory::default())
+    }
 }
 
 impl<I: Image> Packed<I> {
     /// Opens the ledger in `image`. An image with no bytes is an empty ledger.
     #[inline]
     pub fn open(image: I) -> Result<Self, Unreadable> {
-        let header = match image.bytes() {
-            [] => Header::default(),
-            value => Header::read(value)?,
-        };
-        Ok(Self { image, header })
+        let mut packed = Self::blank(image);
+        packed.read()?;
+        Ok(packed)
+    }
+
+    /// A ledger that is empty until [`Self::read`]. The two steps let a caller open one in place.
+    #[inline]
+    pub fn blank(image: I) -> Self {
+        Self {
+            image,
+            head: Head::default(),
+            max_len: MAX_LEN,
+            wanted_marks: 0,
+            last_place: None,
+            is_reshaped: false,
+        }
+    }
+
+    #[inline]
+    pub fn read(&mut self) -> Result<(), Unreadable> {
+        if self.image.bytes().is_empty() { Ok(()) } else { self.head.read(self.image.bytes()) }
+    }
+
+    /// Lowers the size limit from [`MAX_LEN`].
+    pub fn set_max_len(&mut self, len: usize) {
+        self.max_len = len.min(MAX_LEN);
     }
 
     pub fn image(&self) -> &I {
         &self.image
     }
 
-    /// The image's bytes must be left as they are.
+    pub fn into_image(self) -> I {
+        self.image
+    }
+
+    fn used_len(&self) -> usize {
+        self.head.space.top.saturating_sub(self.head.space.free) as usize * PAGE
+    }
+
+    /// The stamp that `charge` drops the entries through.
     #[inline]
-    pub fn image_mut(&mut self) -> &mut I {
-        &mut self.image
-    }
-
-    /// Whether any entry is stamped at or before `time`.
-    pub fn has_entry_through(&self, time: Stamp) -> bool {
-        self.header.total > 0 && self.header.front.stamp <= time
-    }
-
-    /// Takes up to `units` off the entry that `receipt` names, and returns how many.
-    pub fn refund(&mut self, receipt: Receipt, units: Units) -> u64 {
-        let stamp = receipt.stamp;
-        let Some(entry) = self.find(|at, _| at >= stamp).filter(|entry| entry.stamp == stamp)
-        else {
-            return 0;
-        };
-        let held = Reader::resume(self.image.bytes(), entry.offset, stamp).next();
-        let taken = held.map_or(0, |entry| entry.units).min(receipt.refundable(units));
-        if taken > 0 {
-            self.header.total = self.header.total.saturating_sub(taken);
-            self.change_entry(stamp, |units| units.saturating_sub(taken));
-            self.save();
-        }
-        taken
-    }
-
-    #[inline]
-    fn drop_through(&mut self, horizon: Stamp) {
-        if self.header.front.stamp > horizon {
-            return;
-        }
-        let Some(front) = self.first_after(horizon) else {
-            self.header = Header::default();
-            return;
-        };
-        self.header.total = self.units_from(front);
-        let left = std::mem::replace(&mut self.header.front, front);
-        if page_at(left.offset) != page_at(front.offset) {
-            if page_at(front.offset) == TAIL {
-                (self.header.root, self.header.height) = (TAIL, 0);
-            }
-            // Rewriting the new first leaf cuts off the ones before it.
-            self.change_entry(front.stamp, |units| units);
-        }
-    }
-
-    /// The usual charge: one at or after the newest entry, with room in the tail.
-    #[inline]
-    fn append(&mut self, stamp: Stamp, units: u64) -> Option<()> {
-        let (value, newest) = (self.image.bytes(), self.header.newest);
-        let tail_len = usize::from(*value.get(HEADER)?);
-        if stamp < newest || tail_len == 0 || self.header.is_blank() {
-            return None;
-        }
-        let (start, previous, held) = if stamp == newest {
-            let start = usize::from(self.header.last);
-            let mut reader = Reader::resume(value, HEADER + 1 + start.min(tail_len - 1), newest);
-            (start, reader.previous_stamp(), reader.next()?.units)
+    fn drop_limit(&self, charge: &Charge<'_>) -> Stamp {
+        if charge.drop_through == charge.horizon || self.used_len() < MAX_SPARE_ENTRIES {
+            charge.drop_through
+        } else if self.used_len() > self.max_len / 2 {
+            // What is kept for another window must never fill the key.
+            charge.horizon
         } else {
-            (tail_len, newest, 0)
-        };
-        let mut record = RecordWriter::after(previous);
-        record.push(Record::entry(stamp, held.saturating_add(units)), 0);
-        let end = start + record.bytes().len();
-        if HEADER + 1 + end > value.len().min(HEAD_LEN) {
-            return None;
-        }
-        let tail = self.image.edit(HEADER..HEADER + 1 + end);
-        tail[0] = end as u8;
-        tail[1 + start..].copy_from_slice(record.bytes());
-        (self.header.newest, self.header.last) = (stamp, start as u8);
-        Some(())
-    }
-
-    /// Any change to one entry: `change` maps its units, 0 if there is none, to its new units.
-    /// The header's total is the caller's to keep.
-    fn change_entry(&mut self, stamp: Stamp, change: impl FnOnce(u64) -> u64) {
-        let apply = |entries: &mut Vec<Record>| {
-            let index = entries.partition_point(|entry| entry.stamp < stamp);
-            let held =
-                entries.get(index).filter(|entry| entry.stamp == stamp).map(|entry| entry.units);
-            let entry = Record::entry(stamp, change(held.unwrap_or(0)));
-            entries.splice(index..index + held.iter().len(), (entry.units > 0).then_some(entry));
-        };
-        let tail_start = Reader::new(self.image.bytes(), TAIL, 0).next();
-        let tail_start = tail_start.map_or(self.header.newest + 1, |entry| entry.stamp);
-        if self.header.root == TAIL || stamp >= tail_start {
-            self.edit_tail(apply);
-        } else {
-            self.tree().edit_leaf(stamp, apply);
-            if self.header.root == TAIL {
-                // The tree emptied, so the value shrinks to fit its tail.
-                self.edit_tail(|_| ());
-            }
-        }
-        self.tree().compact();
-        self.find_ends(stamp);
-    }
-
-    /// Lets `change` rewrite the tail's live entries. If they crowd it, they move to the tree.
-    fn edit_tail(&mut self, change: impl FnOnce(&mut Vec<Record>)) {
-        let mut entries = Vec::with_capacity(PAGE);
-        if !self.header.is_blank() {
-            let tail = Reader::new(self.image.bytes(), TAIL, 0);
-            entries.extend(tail.filter(|entry| entry.stamp >= self.header.front.stamp));
-        }
-        change(&mut entries);
-        let roomy =
-            NodeWriter::encode(&entries, 0).filter(|tail| is_roomy(tail.bytes().len(), CAPACITY));
-        let tail = roomy.unwrap_or_else(|| {
-            let (newest, older) = entries.split_last().expect("entries that crowd a page");
-            self.tree().append(older);
-            NodeWriter::encode(&[*newest], 0).expect("one entry fits a page")
-        });
-        let len = tail.bytes().len();
-        if self.header.root == TAIL {
-            self.fit_to_tail(len);
-        }
-        tail.copy_to(self.image.edit(HEADER..HEADER + 1 + len));
-        self.header.last = tail.last as u8;
-        self.header.newest = entries.last().map_or(0, |entry| entry.stamp);
-    }
-
-    /// Resizes a value with no tree, if a tail of `len` bytes crowds it or rattles in it.
-    fn fit_to_tail(&mut self, len: usize) {
-        let current = self.image.bytes().len();
-        let roomy = |value_len: &usize| is_roomy(len, value_len - MIN_LEN);
-        let fitted = SMALL_LENS.into_iter().find(roomy).unwrap_or(HEAD_LEN);
-        if current < fitted || current > HEAD_LEN.min(2 * fitted) {
-            self.image.replace(vec![0; fitted]);
-        }
-    }
-
-    /// Finds the oldest and newest entries again, after the entry at `changed` was rewritten.
-    fn find_ends(&mut self, changed: Stamp) {
-        let oldest =
-            if self.header.is_blank() { changed } else { self.header.front.stamp.min(changed) };
-        match self.find_from_root(|stamp, _| stamp >= oldest) {
-            Some(front) => self.header.front = front,
-            None => self.header.total = 0,
-        }
-        if Reader::new(self.image.bytes(), TAIL, 0).next().is_none() {
-            self.header.newest = self.tree().summary().map_or(0, |tree| tree.stamp);
+            self.stamp_leaving(MAX_SPARE_ENTRIES, charge.horizon)
+                .unwrap_or(Stamp::MIN)
+                .max(charge.drop_through)
         }
     }
 
     #[inline]
-    fn save(&mut self) {
-        if self.header.total == 0 {
-            self.header = Header::default();
-            return self.image.replace(Vec::new());
+    fn charge(&mut self, charge: &Charge<'_>) {
+        let (Held { stamp, units, .. }, horizon) = (charge.held, self.drop_limit(charge));
+        self.drop_through(horizon);
+        if self.head.len == 0 {
+            self.head.salt = Salt::new(self.image.random(), false);
+            // The head is sized once, for the name too.
+            self.head.names = charge.id.map(|_| self.new_names(stamp));
         }
-        let len = self.image.bytes().len();
-        self.header.write(self.image.edit(0..HEADER), len);
+        if self.head.tail.len() > SHORT_TAIL || self.head.log.page != 0 {
+            self.wanted_marks = charge.landmarks.len();
+        }
+        self.add(stamp, units as i64);
+        self.age_names(horizon, stamp);
+        if let Some(old) = charge.renews.filter(|old| old.stamp > horizon) {
+            self.add(old.stamp, -(old.units as i64));
+        }
+        match charge.id {
+            Some(id) => self.put_name(id.bytes(), Some(charge.held)),
+            None => self.drop_dead_names(),
+        }
     }
 
-    fn tree(&mut self) -> Tree<'_, I> {
-        Tree { image: &mut self.image, header: &mut self.header }
+    fn settle(&mut self, name: &[u8], held: Held, units: u64) {
+        self.add(held.stamp, units as i64 - held.units as i64);
+        if self.head.total > 0 {
+            // An emptied receipt keeps its note, or it would read as unsettled again.
+            let is_kept = units > 0 || Receipt::parse(name).is_some();
+            self.put_name(name, is_kept.then_some(Held { units, ..held }));
+        }
     }
 
-    /// The units of the entry at `cursor` and all later ones.
+    /// Forgets every charge, and keeps a small head to use again.
+    fn clear(&mut self) {
+        let head = &mut self.head;
+        if head.space.top > 0 || head.len > head::HEAD_LENS[1] {
+            return self.start_anew();
+        }
+        (head.total, head.newest, head.front, head.tail.end) =
+            (0, 0, Cursor::default(), head.tail.start);
+        head.marks.clear();
+    }
+
+    /// Leaves nothing but the ban. The notes go, so a new salt voids the receipts they were for.
+    fn start_anew(&mut self) {
+        let salt = Salt::new(self.image.random(), false);
+        (self.head, self.last_place) = (Head { ban: self.head.ban, salt, ..Head::default() }, None);
+        self.image.replace(Vec::new());
+    }
+
+    /// Writes the head, with marks at the first entries after `landmarks` if there are any.
     #[inline]
-    fn units_from(&self, cursor: Cursor) -> u64 {
-        self.header.total.saturating_sub(cursor.before.saturating_sub(self.header.front.before))
+    fn save(&mut self, landmarks: Option<&[Stamp]>) {
+        if self.is_reshaped && self.is_worth_compacting() {
+            self.rebuild();
+        }
+        let head = &self.head;
+        if head.prefix_len() != head.tail.start || head.tail.end + head.trailer_len(0) > head.len {
+            self.refit_tail();
+        }
+        if let Some(landmarks) = landmarks.filter(|_| self.wanted_marks + self.head.marks.len() > 0)
+        {
+            let marks =
+                landmarks[..self.wanted_marks].iter().filter_map(|&time| self.first_after(time));
+            self.head.marks = ArrayVec::<_, MAX_MARKS>::from_iter(marks);
+        }
+        while self.head.tail.end + self.head.trailer_len(self.head.marks.len()) > self.head.len {
+            self.head.marks.pop().expect("the tail was fitted with no marks");
+        }
+        if std::mem::take(&mut self.is_reshaped) {
+            let mut prefix = [0; 64];
+            self.head.write_prefix(&mut prefix);
+            self.write(0, &prefix[..self.head.tail.start]);
+        }
+        let (start, len) = (self.head.tail.end, self.image.bytes().len());
+        let end = start + self.head.trailer_len(self.head.marks.len());
+        let stale_end = std::mem::replace(&mut self.head.end, end);
+        self.head.write_trailer(self.image.edit(start..end.max(stale_end)), len);
     }
-}
-
-/// Whether enough of `capacity` is free that appends will pay for the rewrite that fills it.
-fn is_roomy(len: usize, capacity: usize) -> bool {
-    len * 8 <= capacity * 7
 }
 
 impl<I: Image> Ledger for Packed<I> {
     #[inline]
     fn units_after(&mut self, time: Stamp) -> u64 {
-        if self.header.front.stamp > time {
-            return self.header.total;
+        if self.head.front.stamp > time {
+            return self.head.total;
         }
         self.first_after(time).map_or(0, |cursor| self.units_from(cursor))
     }
 
     #[inline]
     fn last_to_leave(&mut self, keep: u64) -> Option<Stamp> {
-        let leaving = self.header.total.checked_sub(keep).filter(|&units| units > 0)?;
-        if keep == 0 {
-            return Some(self.header.newest);
-        }
-        let enough = self.header.front.before.saturating_add(leaving);
-        self.find(|_, through| through >= enough).map(|cursor| cursor.stamp)
+        let leaving = self.head.total.checked_sub(keep).filter(|&units| units > 0)?;
+        let enough = self.head.front.before.saturating_add(leaving);
+        self.find(move |_, through| through >= enough).map(|cursor| cursor.stamp)
     }
 
     #[inline]
-    fn is_full(&self, horizon: Stamp) -> bool {
-        self.image.bytes().len() >= MAX_LEN && !self.has_entry_through(horizon)
+    fn newest(&self) -> Option<Stamp> {
+        (self.head.total > 0).then_some(self.head.newest)
     }
 
     #[inline]
-    fn record(&mut self, Charge { stamp, units, horizon, .. }: Charge<'_>) {
-        self.drop_through(horizon);
-        self.header.total = self.header.total.saturating_add(units);
-        if self.append(stamp, units).is_none() {
-            self.change_entry(stamp, |held| held.saturating_add(units));
+    fn named(&mut self, name: &[u8]) -> Option<Held> {
+        self.find_name(name)
+    }
+
+    fn salt(&self) -> Option<Salt> {
+        Some(self.head.salt)
+    }
+
+    #[inline]
+    fn receipt(&mut self, charge: &Charge<'_>) -> ReceiptText {
+        Receipt::new(charge.held.stamp, charge.held.cost, self.head.salt, self.image.random())
+            .to_text()
+    }
+
+    #[inline]
+    fn ban(&self) -> Option<Ban> {
+        self.head.ban
+    }
+
+    #[inline]
+    fn expiry(&self) -> Option<i64> {
+        self.image.expiry()
+    }
+
+    #[inline]
+    fn check(&mut self, edit: &Edit<'_>) -> Result<(), Error> {
+        let used = self.used_len();
+        let is_full = match edit {
+            Edit::Charge(charge) if self.head.newest <= charge.drop_through => return Ok(()),
+            _ if used < self.max_len => false,
+            // Charges in place of others, and notes, may take a key past its limit, but not far.
+            _ if used >= 2 * self.max_len => edit.added() > 0,
+            Edit::Charge(charge) => {
+                self.head.front.stamp > charge.horizon
+                    && !charge.id.is_some_and(|id| self.has_dead_name_near(id.bytes()))
+            }
+            Edit::Settle { .. } => false,
+        };
+        if is_full { Err(Error::Full) } else { edit.check_total(self.head.total) }
+    }
+
+    #[inline]
+    fn commit(&mut self, write: &Write<'_>) {
+        if write.edit.is_some() || write.ban.is_some() {
+            if self.head.is_format_1 {
+                self.rebuild();
+            }
+            if let Some(ban) = write.ban {
+                (self.head.ban, self.is_reshaped) = (ban, true);
+            }
+            self.wanted_marks = 0;
+            let mut landmarks = None;
+            match &write.edit {
+                Some(Edit::Charge(charge)) => {
+                    self.charge(charge);
+                    landmarks = Some(&charge.landmarks[..]);
+                }
+                Some(Edit::Settle { name, held, units }) => self.settle(name, *held, *units),
+                None => {}
+            }
+            if self.head.total == 0 {
+                self.start_anew();
+            }
+            if self.head.total > 0 || self.head.ban.is_some() {
+                self.save(landmarks);
+            }
         }
-        self.save();
+        self.image.finish(write.expiry);
     }
 }

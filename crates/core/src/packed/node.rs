@@ -1,123 +1,144 @@
-//! A node is one page: a length byte, then records in stamp order.
+//! A node of a tree: a length byte, then records in key order.
 //!
-//! A record is LEB128 integers: `(stamp - previous stamp) * 2 + (units != 1)`, then `units` unless
-//! it is 1. The first record of a node counts from 0. Above the leaves, a record stands for a
-//! subtree: its stamp is the subtree's last, its units are their sum, and two more integers give
-//! the subtree's page and how many pages it has.
+//! A record is LEB128 integers: `(key - previous key) * 2 + (units != 1)`, then `units` unless it
+//! is 1. The first record counts from 0. In the log's leaves and tail, the key is a stamp. Above
+//! the leaves, a record stands for a subtree: it has the subtree's last key and the sum of its
+//! units, then its page, and how many pages and entries it has.
 //!
-//! Reading is total: any bytes give at most 255 records, with stamps in range.
+//! Reading is total: any bytes give at most 255 records, with keys in range.
 
-use super::header::HEADER;
-use crate::{MAX_STAMP, Stamp};
+use std::ops::Range;
+
+use crate::values::MAX_STAMP;
 
 pub const PAGE: usize = 256;
 
 /// The most bytes of records in a node.
 pub const CAPACITY: usize = PAGE - 1;
 
-/// The page that takes new entries. It follows the header, so one write covers both.
-pub const TAIL: u32 = 0;
-
-const MAX_RECORD: usize = 7 + 10 + 5 + 5;
+const MAX_RECORD: usize = 7 + 10 + 3 * 5;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Record {
-    pub stamp: Stamp,
+    pub key: i64,
     pub units: u64,
     pub page: u32,
     pub pages: u32,
+    pub entries: u32,
 }
 
 impl Record {
-    pub fn entry(stamp: Stamp, units: u64) -> Self {
-        Self { stamp, units, page: 0, pages: 0 }
+    #[inline]
+    pub fn entry(key: i64, units: u64) -> Self {
+        Self { key, units, page: 0, pages: 0, entries: 1 }
     }
 
     /// The record that stands for a node in its parent.
     pub fn summary(page: u32, records: impl IntoIterator<Item = Self>) -> Self {
         records.into_iter().fold(Self { page, pages: 1, ..Self::default() }, |sum, record| Self {
-            stamp: record.stamp,
+            key: record.key,
             units: sum.units.saturating_add(record.units),
             pages: sum.pages.saturating_add(record.pages),
+            entries: sum.entries.saturating_add(record.entries),
             page,
         })
     }
 }
 
-pub fn offset_of(page: u32) -> usize {
-    HEADER + page as usize * PAGE
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    Leaf,
+    Inner,
+    /// Format 1 did not count a subtree's entries.
+    InnerOfFormat1,
 }
 
-pub fn page_at(offset: usize) -> u32 {
-    ((offset - HEADER) / PAGE) as u32
+/// Reads the LEB128 integer at `offset`, and moves past it.
+#[inline(always)]
+pub fn read_integer(bytes: &[u8], offset: &mut usize) -> Option<u64> {
+    let (mut value, mut shift) = (0, 0);
+    loop {
+        let byte = *bytes.get(*offset)?;
+        *offset += 1;
+        value |= u64::from(byte & 0x7f).wrapping_shl(shift);
+        if byte < 0x80 {
+            return Some(value);
+        }
+        shift += 7;
+    }
+}
+
+/// Writes a LEB128 integer at `offset`, and moves past it.
+#[inline(always)]
+pub fn write_integer(bytes: &mut [u8], offset: &mut usize, mut value: u64) {
+    while value >= 0x80 {
+        bytes[*offset] = value as u8 | 0x80;
+        *offset += 1;
+        value >>= 7;
+    }
+    bytes[*offset] = value as u8;
+    *offset += 1;
 }
 
 /// Iterates over a node's records.
+#[derive(Clone)]
 pub struct Reader<'a> {
-    /// The value, up to the end of the node's records.
+    /// The value, up to the end of the records.
     bytes: &'a [u8],
     /// Where the next record starts in the value.
     pub offset: usize,
-    stamp: Stamp,
-    inner: bool,
+    /// The key that the next record counts from.
+    pub previous: i64,
+    level: Level,
 }
 
 impl<'a> Reader<'a> {
-    /// Reads the node at `page`, which is `height` levels above the leaves.
     #[inline]
-    pub fn new(value: &'a [u8], page: u32, height: u8) -> Self {
-        let start = offset_of(page);
-        let end = value.get(start).map_or(0, |&len| start + 1 + usize::from(len));
+    pub fn new(value: &'a [u8], records: Range<usize>, level: Level) -> Self {
         Self {
-            bytes: &value[..end.min(value.len())],
-            offset: start + 1,
-            stamp: 0,
-            inner: height > 0,
+            bytes: &value[..records.end.min(value.len())],
+            offset: records.start,
+            previous: 0,
+            level,
         }
     }
 
-    /// Reads a leaf from the record at `offset`, whose stamp is known to be `stamp`.
+    /// Reads entries from the first of `records`, whose stamp is known to be `stamp`.
     #[inline]
-    pub fn resume(value: &'a [u8], offset: usize, stamp: Stamp) -> Self {
-        let mut reader = Self::new(value, page_at(offset), 0);
-        reader.offset = offset;
-        reader.stamp = stamp - reader.integer().map_or(0, |head| (head >> 1) as Stamp & MAX_STAMP);
-        reader.offset = offset;
+    pub fn resume(value: &'a [u8], records: Range<usize>, stamp: i64) -> Self {
+        let mut reader = Self::new(value, records.clone(), Level::Leaf);
+        let head = read_integer(reader.bytes, &mut { records.start }).unwrap_or(0);
+        reader.previous = stamp - ((head >> 1) as i64 & MAX_STAMP);
         reader
     }
 
-    /// The stamp that the next record counts from.
-    pub fn previous_stamp(&self) -> Stamp {
-        self.stamp
+    /// The bytes of the records that are left.
+    pub fn rest(&self) -> &'a [u8] {
+        self.bytes.get(self.offset..).unwrap_or_default()
     }
 
-    #[inline]
-    fn integer(&mut self) -> Option<u64> {
-        let (mut value, mut shift) = (0, 0);
-        loop {
-            let byte = *self.bytes.get(self.offset)?;
-            self.offset += 1;
-            value |= u64::from(byte & 0x7f).wrapping_shl(shift);
-            if byte < 0x80 {
-                return Some(value);
-            }
-            shift += 7;
-        }
+    /// Where the record at `offset` has its units, unless they are left out.
+    pub fn units_at(&self, mut offset: usize) -> Option<Range<usize>> {
+        read_integer(self.bytes, &mut offset).filter(|head| head & 1 == 1)?;
+        let start = offset;
+        read_integer(self.bytes, &mut offset).map(|_| start..offset)
     }
 }
 
 impl Iterator for Reader<'_> {
     type Item = Record;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Record> {
-        let head = self.integer()?;
-        self.stamp = self.stamp.wrapping_add((head >> 1) as Stamp) & MAX_STAMP;
-        let units = if head & 1 == 0 { 1 } else { self.integer()? };
-        let mut record = Record::entry(self.stamp, units);
-        if self.inner {
-            record.page = self.integer()? as u32;
-            record.pages = self.integer()? as u32;
+        let mut integer = || read_integer(self.bytes, &mut self.offset);
+        let head = integer()?;
+        self.previous = self.previous.wrapping_add((head >> 1) as i64) & MAX_STAMP;
+        let mut record = Record::entry(self.previous, if head & 1 == 0 { 1 } else { integer()? });
+        if self.level != Level::Leaf {
+            (record.page, record.pages) = (integer()? as u32, integer()? as u32);
+            if self.level == Level::Inner {
+                record.entries = integer()? as u32;
+            }
         }
         Some(record)
     }
@@ -129,7 +150,7 @@ pub struct Writer<const ROOM: usize> {
     len: usize,
     /// Where the last record starts.
     pub last: usize,
-    stamp: Stamp,
+    previous: i64,
 }
 
 pub type RecordWriter = Writer<MAX_RECORD>;
@@ -137,56 +158,53 @@ pub type NodeWriter = Writer<{ CAPACITY + MAX_RECORD }>;
 
 impl<const ROOM: usize> Writer<ROOM> {
     #[inline]
-    pub fn after(stamp: Stamp) -> Self {
-        Self { bytes: [0; ROOM], len: 0, last: 0, stamp }
+    pub fn after(previous: i64) -> Self {
+        Self { bytes: [0; ROOM], len: 0, last: 0, previous }
     }
 
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         &self.bytes[..self.len]
     }
 
-    #[inline]
-    pub fn push(&mut self, record: Record, height: u8) {
-        let gap = ((record.stamp - self.stamp) & MAX_STAMP) as u64;
-        (self.last, self.stamp) = (self.len, record.stamp);
-        self.integer(gap << 1 | u64::from(record.units != 1));
+    #[inline(always)]
+    pub fn push(&mut self, record: Record, level: Level) {
+        let gap = ((record.key - self.previous) & MAX_STAMP) as u64;
+        (self.last, self.previous) = (self.len, record.key);
+        let mut integer = |value| write_integer(&mut self.bytes, &mut self.len, value);
+        integer(gap << 1 | u64::from(record.units != 1));
         if record.units != 1 {
-            self.integer(record.units);
+            integer(record.units);
         }
-        if height > 0 {
-            self.integer(record.page.into());
-            self.integer(record.pages.into());
+        if level != Level::Leaf {
+            [record.page, record.pages, record.entries]
+                .into_iter()
+                .for_each(|value| integer(value.into()));
         }
-    }
-
-    #[inline]
-    fn integer(&mut self, mut value: u64) {
-        while value >= 0x80 {
-            self.bytes[self.len] = value as u8 | 0x80;
-            self.len += 1;
-            value >>= 7;
-        }
-        self.bytes[self.len] = value as u8;
-        self.len += 1;
     }
 }
 
 impl NodeWriter {
-    /// Encodes `records`, if they fit one node.
-    pub fn encode(records: &[Record], height: u8) -> Option<Self> {
+    /// Encodes as many of `records` as fit one node, and says how many those are.
+    pub fn fill(records: &[Record], level: Level) -> (Self, usize) {
         let mut writer = Self::after(0);
-        for &record in records {
-            writer.push(record, height);
+        for (count, &record) in records.iter().enumerate() {
+            let last = writer.last;
+            writer.push(record, level);
             if writer.len > CAPACITY {
-                return None;
+                (writer.len, writer.last) = (writer.last, last);
+                return (writer, count);
             }
         }
-        Some(writer)
+        (writer, records.len())
     }
 
-    /// Copies the node, length byte first, to the start of `page`.
-    pub fn copy_to(&self, page: &mut [u8]) {
-        page[0] = self.len as u8;
-        page[1..=self.len].copy_from_slice(self.bytes());
+    /// Adds records that are encoded already. The last of them starts `last_len` from their end.
+    pub fn extend(&mut self, records: &[u8], last_len: usize) {
+        if !records.is_empty() {
+            self.bytes[self.len..][..records.len()].copy_from_slice(records);
+            self.len += records.len();
+            self.last = self.len.saturating_sub(last_len);
+        }
     }
 }

@@ -1,78 +1,144 @@
-//! Finding an entry by its stamp or by the units up to it.
+//! Finding an entry of the log by its stamp, or by the units or entries up to it.
 
 use super::Packed;
-use super::header::Cursor;
+use super::head::Cursor;
 use super::image::Image;
-use super::node::{Reader, Record, TAIL, page_at};
-use crate::Stamp;
+use super::node::{Level, PAGE, Reader, Record};
+use crate::values::Stamp;
 
-/// How many entries to try from the front before descending the tree instead.
+/// How many entries of a leaf to try before descending the tree instead.
 const NEAR: usize = 16;
 
-/// A test on an entry's stamp and on the units stored up to and including it.
+/// A test on an entry's stamp and on the sum stored up to and including it.
 /// Once true of an entry, it must be true of all later ones.
 pub trait Test: Fn(Stamp, u64) -> bool + Copy {}
 impl<F: Fn(Stamp, u64) -> bool + Copy> Test for F {}
 
+pub fn units(record: &Record) -> u64 {
+    record.units
+}
+
 impl<I: Image> Packed<I> {
     #[inline]
+    pub(super) fn tail(&self) -> Reader<'_> {
+        Reader::new(self.image.bytes(), self.head.tail.clone(), Level::Leaf)
+    }
+
+    #[inline]
+    pub(super) fn is_in_tail(&self, cursor: Cursor) -> bool {
+        cursor.offset < self.head.len
+    }
+
+    /// Reads from `cursor` to the end of its leaf, or of the tail.
+    #[inline(always)]
+    pub(super) fn read_from(&self, cursor: Cursor) -> Reader<'_> {
+        let value = self.image.bytes();
+        let end = match cursor.offset.checked_sub(self.head.len) {
+            None => self.head.tail.end,
+            Some(distance) => {
+                let start = cursor.offset - distance % PAGE;
+                value.get(start).map_or(0, |&len| start + 1 + usize::from(len))
+            }
+        };
+        Reader::resume(value, cursor.offset..end, cursor.stamp)
+    }
+
+    #[inline]
     pub(super) fn first_after(&self, time: Stamp) -> Option<Cursor> {
-        if self.header.newest <= time {
+        if self.head.newest <= time {
             return None;
         }
-        self.find(|stamp, _| stamp > time)
+        self.find(move |stamp, _| stamp > time)
     }
 
     /// The first live entry that passes `test`.
     #[inline]
     pub(super) fn find(&self, test: impl Test) -> Option<Cursor> {
-        let front = self.header.front;
-        if self.header.total == 0 {
+        let front = self.head.front;
+        if self.head.total == 0 {
             return None;
         }
-        let reader = Reader::resume(self.image.bytes(), front.offset, front.stamp);
-        if page_at(front.offset) == TAIL {
-            return scan(reader, front.before, usize::MAX, test).ok().map(|(cursor, _)| cursor);
+        let mut start = front;
+        for &mark in &self.head.marks {
+            // A leaf's first record does not show the stamp before it.
+            let before_mark = || {
+                Some(self.read_from(mark).previous)
+                    .filter(|&stamp| stamp > 0)
+                    .unwrap_or(mark.stamp - 1)
+            };
+            if mark.stamp > start.stamp && !test(before_mark(), mark.before) {
+                start = mark;
+            }
         }
-        match scan(reader, front.before, NEAR, test) {
+        let most = if self.is_in_tail(start) { usize::MAX } else { NEAR };
+        match scan(self.read_from(start), start.before, most, units, test) {
             Ok((cursor, _)) => Some(cursor),
-            Err(_) => self
-                .find_from_root(move |stamp, through| stamp >= front.stamp && test(stamp, through)),
+            Err(_) => self.find_from_root(units, move |stamp, through| {
+                stamp >= front.stamp && test(stamp, through)
+            }),
         }
     }
 
-    /// The first stored entry, dropped or not, that passes `test`.
+    /// The first stored entry, dropped or not, that passes `test`, with sums of `weight`.
     #[inline(never)]
-    pub(super) fn find_from_root(&self, test: impl Test) -> Option<Cursor> {
-        let value = self.image.bytes();
-        let (mut page, mut height, mut before) = (self.header.root, self.header.height, 0);
-        loop {
-            match scan(Reader::new(value, page, height), before, usize::MAX, test) {
+    pub(super) fn find_from_root(
+        &self,
+        weight: impl Fn(&Record) -> u64 + Copy,
+        test: impl Test,
+    ) -> Option<Cursor> {
+        let (mut page, mut before) = (self.head.log.page, 0);
+        for height in (0..=self.head.log.height).rev() {
+            match scan(self.node(page, height), before, usize::MAX, weight, test) {
                 Ok((cursor, _)) if height == 0 => return Some(cursor),
-                Ok((cursor, child)) => {
-                    (page, height, before) = (child.page, height - 1, cursor.before)
+                Ok((cursor, child)) => (page, before) = (child.page, cursor.before),
+                Err(through) => {
+                    before = through;
+                    break;
                 }
-                Err(_) if page == TAIL => return None,
-                Err(units) => (page, height, before) = (TAIL, 0, units),
             }
         }
+        scan(self.tail(), before, usize::MAX, weight, test).ok().map(|(cursor, _)| cursor)
+    }
+
+    /// The units of the entry at `cursor` and all later ones.
+    #[inline]
+    pub(super) fn units_from(&self, cursor: Cursor) -> u64 {
+        self.head.total.saturating_sub(cursor.before.saturating_sub(self.head.front.before))
+    }
+
+    pub(super) fn units_at(&self, stamp: Stamp) -> u64 {
+        let entry = self.first_after(stamp - 1).filter(|entry| entry.stamp == stamp);
+        entry.and_then(|entry| self.read_from(entry).next()).map_or(0, |entry| entry.units)
+    }
+
+    /// The stamp to drop through for at most `most` entries to be left up to `horizon`.
+    #[cold]
+    pub(super) fn stamp_leaving(&self, most: usize, horizon: Stamp) -> Option<Stamp> {
+        let entries = |record: &Record| u64::from(record.entries);
+        let last = horizon.min(self.head.newest - 1);
+        let count = self.find_from_root(entries, |stamp, _| stamp > last)?.before
+            + u64::from(last < horizon);
+        let excess = count.checked_sub(most as u64).filter(|&excess| excess > 0)?;
+        self.find_from_root(entries, |_, through| through >= excess)
+            .map(|cursor| cursor.stamp.min(horizon))
     }
 }
 
-/// The first of at most `most` records that passes `test`, or else the units through them all.
-#[inline]
-fn scan(
+/// The first of at most `most` records that passes `test`, or else the sum through them all.
+#[inline(always)]
+pub fn scan(
     mut reader: Reader<'_>,
     mut before: u64,
     most: usize,
+    weight: impl Fn(&Record) -> u64,
     test: impl Test,
 ) -> Result<(Cursor, Record), u64> {
     for _ in 0..most {
         let offset = reader.offset;
         let Some(record) = reader.next() else { break };
-        let through = before.saturating_add(record.units);
-        if test(record.stamp, through) {
-            return Ok((Cursor { offset, stamp: record.stamp, before }, record));
+        let through = before.saturating_add(weight(&record));
+        if test(record.key, through) {
+            return Ok((Cursor { offset, stamp: record.key, before }, record));
         }
         before = through;
     }

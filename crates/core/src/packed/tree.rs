@@ -1,148 +1,156 @@
-//! The B-tree of sums that holds every entry older than the tail.
-//!
-//! New pages go at the end of the value and none is reused. [`Tree::compact`] reclaims the
-//! abandoned ones once they are a fixed share of the value, so its cost is amortised.
+//! The levels above the leaves, which the log and the index of names have in common.
 
-use super::header::{HEADER, Header};
+use super::Packed;
+use super::head::{MAX_HEIGHT, Root};
 use super::image::Image;
-use super::node::{NodeWriter, PAGE, Reader, Record, TAIL, offset_of};
-use crate::Stamp;
+use super::node::{Level, NodeWriter, Record};
 
-pub struct Tree<'a, I> {
-    pub image: &'a mut I,
-    pub header: &'a mut Header,
+/// A node with fewer children is joined with the one beside it.
+const MIN_CHILDREN: usize = 6;
+
+/// What to do in a tree.
+pub struct Change<F> {
+    /// The key whose leaf is to change.
+    pub key: i64,
+    /// The subtrees on the way that end before this key are freed.
+    pub first_live: i64,
+    /// Gets the records of that leaf and those beside it, and its place among them. It rewrites
+    /// any of the leaves, and leaves the records true.
+    pub leaves: F,
 }
 
-impl<I: Image> Tree<'_, I> {
-    /// Lets `change` rewrite the leaf in which `stamp` belongs. Dropped records on the way go.
-    pub fn edit_leaf(&mut self, stamp: Stamp, change: impl FnOnce(&mut Vec<Record>)) {
-        self.edit(stamp, 0, change);
-    }
-
-    /// Adds entries that are later than all in the tree, as new leaves.
-    pub fn append(&mut self, entries: &[Record]) {
-        // The tail becomes a whole page before any page follows it.
-        self.image.edit(offset_of(1)..offset_of(1));
-        let mut leaves = Vec::new();
-        self.store(None, entries, 0, &mut leaves);
-        if self.header.height > 0 {
-            return self.edit(Stamp::MAX, 1, |children| children.append(&mut leaves));
+impl<I: Image> Packed<I> {
+    /// The leaf in which `key` belongs.
+    #[inline]
+    pub(super) fn leaf_of(&self, Root { mut page, height }: Root, key: i64) -> u32 {
+        for height in (1..=height).rev() {
+            for child in self.node(page, height) {
+                page = child.page;
+                if child.key >= key {
+                    break;
+                }
+            }
         }
-        leaves.splice(..0, self.summary());
-        self.set_root(leaves, 0);
+        page
     }
 
-    /// The record that stands for the whole tree.
-    pub fn summary(&self) -> Option<Record> {
-        let Header { root, height, .. } = *self.header;
-        (root != TAIL).then(|| Record::summary(root, Reader::new(self.image.bytes(), root, height)))
-    }
-
-    /// Rewrites the value without its abandoned pages, if they are over a third of it.
-    pub fn compact(&mut self) {
-        let (value, pages) = (self.image.bytes(), self.page_count());
-        let live =
-            if self.header.height == 0 { 1 } else { self.summary().map_or(0, |tree| tree.pages) };
-        if self.header.root == TAIL || u64::from(live) * 3 >= u64::from(pages - 1) * 2 {
-            return;
-        }
-        let mut level = Vec::from_iter(self.summary());
-        for height in (1..=self.header.height).rev() {
-            let children = level.iter().flat_map(|node| Reader::new(value, node.page, height));
+    /// Every leaf, in order.
+    pub(super) fn leaves(&self, root: Root) -> Vec<u32> {
+        let mut level = vec![root.page];
+        for height in (1..=root.height).rev() {
+            let children = level.iter().flat_map(|&page| self.node(page, height));
             // Damaged nodes could name the same pages over and over.
-            level =
-                children.filter(|child| self.is_node(child.page)).take(pages as usize).collect();
+            level = children.map(|child| child.page).take(self.head.space.top as usize).collect();
         }
-        let mut fresh = Vec::with_capacity(offset_of(live + live / 8 + 2));
-        fresh.extend_from_slice(&value[..offset_of(1)]);
-        level.retain(|leaf| self.is_node(leaf.page));
-        for (page, leaf) in (1..).zip(&mut level) {
-            fresh.extend_from_slice(&value[offset_of(leaf.page)..][..PAGE]);
-            *leaf = Record { page, pages: 1, ..*leaf };
-        }
-        Tree { image: &mut fresh, header: self.header }.set_root(level, 0);
-        self.image.replace(fresh);
+        level
     }
 
-    fn edit(&mut self, stamp: Stamp, level: u8, change: impl FnOnce(&mut Vec<Record>)) {
-        let Header { root, height, .. } = *self.header;
-        let tops = self.edit_below(root, height, stamp, level, change);
-        self.set_root(tops, height);
+    /// Gives the new root. `only_leaf` stands for the root if that is a leaf.
+    pub(super) fn edit_tree(
+        &mut self,
+        root: Root,
+        only_leaf: Option<Record>,
+        change: Change<impl FnOnce(&mut Self, &mut Vec<Record>, usize)>,
+    ) -> Root {
+        if root.height == 0 {
+            let mut leaves = Vec::from_iter(only_leaf);
+            (change.leaves)(self, &mut leaves, 0);
+            return self.plant(Vec::new(), leaves, 0);
+        }
+        let children = self.edit_under(root.page, root.height, change);
+        self.plant(vec![root.page], children, root.height - 1)
     }
 
-    /// Edits under the node at `page`, and returns the nodes that take its place: none, if it
-    /// emptied, and several, if it split.
-    fn edit_below(
+    /// Gives the children that the node at `page` is to have. The caller stores them.
+    fn edit_under(
         &mut self,
         page: u32,
         height: u8,
-        stamp: Stamp,
-        level: u8,
-        change: impl FnOnce(&mut Vec<Record>),
+        change: Change<impl FnOnce(&mut Self, &mut Vec<Record>, usize)>,
     ) -> Vec<Record> {
-        let page = Some(page).filter(|&page| self.is_node(page));
-        let mut records = Vec::with_capacity(PAGE);
-        if let Some(page) = page {
-            let reader = Reader::new(self.image.bytes(), page, height);
-            records.extend(reader.filter(|record| record.stamp >= self.header.front.stamp));
+        let mut children = Vec::with_capacity(64);
+        children.extend(self.node(page, height));
+        let dead = children.iter().take_while(|child| child.key < change.first_live).count();
+        children.drain(..dead).for_each(|child| self.release(child, height - 1));
+        let Some(last) = children.len().checked_sub(1) else { return children };
+        let index = children.iter().position(|child| child.key >= change.key).unwrap_or(last);
+        if height == 1 {
+            (change.leaves)(self, &mut children, index);
+            return children;
         }
-        if height == level {
-            change(&mut records);
-        } else if let Some(last) = records.len().checked_sub(1) {
-            let index = records.partition_point(|child| child.stamp < stamp).min(last);
-            let children = self.edit_below(records[index].page, height - 1, stamp, level, change);
-            records.splice(index..=index, children);
+
+        let mut below = self.edit_under(children[index].page, height - 1, change);
+        let mut run = index..index + 1;
+        if below.len() < MIN_CHILDREN && index < last {
+            below.extend(self.node(children[index + 1].page, height - 1));
+            run.end += 1;
+        } else if below.len() < MIN_CHILDREN && index > 0 {
+            below.splice(..0, self.node(children[index - 1].page, height - 1));
+            run.start -= 1;
         }
+        let pages = Vec::from_iter(children[run.clone()].iter().rev().map(|child| child.page));
+        let nodes = self.store(pages, &below, Level::Inner, Fill::Evenly);
+        children.splice(run, nodes);
+        children
+    }
+
+    /// Makes one tree of `nodes`, which are `height` levels above the leaves, and frees any of
+    /// the `spare` pages that it does not need.
+    pub(super) fn plant(
+        &mut self,
+        mut spare: Vec<u32>,
+        mut nodes: Vec<Record>,
+        mut height: u8,
+    ) -> Root {
+        while nodes.len() > 1 && height < MAX_HEIGHT {
+            height += 1;
+            nodes = self.store(std::mem::take(&mut spare), &nodes, Level::Inner, Fill::Evenly);
+        }
+        let mut root =
+            nodes.first().map_or(Root::default(), |node| Root { page: node.page, height });
+        while root.height > 0 {
+            let mut children = self.node(root.page, root.height);
+            let (Some(only), None) = (children.next(), children.next()) else { break };
+            spare.push(root.page);
+            root = Root { page: only.page, height: root.height - 1 };
+        }
+        spare.into_iter().for_each(|page| self.release_page(page));
+        root
+    }
+
+    /// Writes `records` as nodes, and gives the records that stand for those. It takes pages from
+    /// the end of `pages` first, and frees any that are left.
+    pub(super) fn store(
+        &mut self,
+        mut pages: Vec<u32>,
+        mut records: &[Record],
+        level: Level,
+        fill: Fill,
+    ) -> Vec<Record> {
         let mut nodes = Vec::new();
-        self.store(page, &records, height, &mut nodes);
+        while !records.is_empty() {
+            let (mut node, mut count) = NodeWriter::fill(records, level);
+            if fill == Fill::Evenly && (count + 1..2 * count).contains(&records.len()) {
+                (node, count) = NodeWriter::fill(&records[..records.len().div_ceil(2)], level);
+            }
+            let page = self.reuse(&mut pages);
+            self.write_node(page, &node);
+            nodes.push(Record::summary(page, records[..count].iter().copied()));
+            records = &records[count..];
+        }
+        pages.into_iter().for_each(|page| self.release_page(page));
         nodes
     }
 
-    /// Writes `records` to `page` and as many new pages as they need, noting each in `nodes`.
-    fn store(
-        &mut self,
-        page: Option<u32>,
-        records: &[Record],
-        height: u8,
-        nodes: &mut Vec<Record>,
-    ) {
-        if records.is_empty() {
-            return;
-        }
-        let Some(node) = NodeWriter::encode(records, height) else {
-            let (older, newer) = records.split_at(records.len() / 2);
-            self.store(page, older, height, nodes);
-            return self.store(None, newer, height, nodes);
-        };
-        let (page, len) = match page {
-            Some(page) => (page, 1 + node.bytes().len()),
-            None => (self.page_count(), PAGE),
-        };
-        node.copy_to(self.image.edit(offset_of(page)..offset_of(page) + len));
-        nodes.push(Record::summary(page, records.iter().copied()));
+    /// The last of `pages`, or else a new one.
+    pub(super) fn reuse(&mut self, pages: &mut Vec<u32>) -> u32 {
+        pages.pop().filter(|&page| self.is_page(page)).unwrap_or_else(|| self.allocate())
     }
+}
 
-    /// Makes one tree of `nodes`, which are all `height` levels above the leaves.
-    fn set_root(&mut self, mut nodes: Vec<Record>, mut height: u8) {
-        while nodes.len() > 1 {
-            height += 1;
-            self.store(None, &std::mem::take(&mut nodes), height, &mut nodes);
-        }
-        let mut root = nodes.first().map_or(TAIL, |node| node.page);
-        while root != TAIL && height > 0 {
-            let mut children = Reader::new(self.image.bytes(), root, height);
-            let (Some(only), None) = (children.next(), children.next()) else { break };
-            (root, height) = (only.page, height - 1);
-        }
-        (self.header.root, self.header.height) =
-            if self.is_node(root) { (root, height) } else { (TAIL, 0) };
-    }
-
-    fn page_count(&self) -> u32 {
-        (self.image.bytes().len().saturating_sub(HEADER) / PAGE) as u32
-    }
-
-    fn is_node(&self, page: u32) -> bool {
-        page != TAIL && page < self.page_count()
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fill {
+    /// A node that splits leaves room in both halves.
+    Evenly,
+    Tightly,
 }

@@ -1,9 +1,14 @@
-//! Numbers and durations as callers type them. No floating point, so nothing is rounded.
+//! Numbers and durations as callers type them. There is no floating point.
 
-use crate::{Error, Patience, Time, Units, Window};
+use super::keyword::fold;
+use crate::error::Error;
+use crate::values::{Span, Time, Units, Window};
 
 /// Longer text is refused unread.
 const MAX_LEN: usize = 64;
+
+/// Stands for text that is not a number. Every range refuses it.
+const INVALID: u64 = u64::MAX;
 
 /// Decimal digits and nothing else.
 #[inline]
@@ -18,58 +23,143 @@ pub fn integer(text: &[u8]) -> Option<u64> {
     })
 }
 
+/// A whole number, which may end in `.0`, as a float prints.
+#[inline]
+pub fn count(text: &[u8]) -> u64 {
+    let from_float = || {
+        let (whole, fraction) = decimal(trim(text))?;
+        // In much of the world, 25.000 is 25,000.
+        (fraction.len() != 3 && fraction.iter().all(|&digit| digit == b'0')).then_some(whole)
+    };
+    integer(text).or_else(from_float).unwrap_or(INVALID)
+}
+
 #[inline]
 pub fn units(text: &[u8], argument: &'static str) -> Result<Units, Error> {
-    Units::new(integer(text).unwrap_or(u64::MAX), argument)
+    Units::new(count(text), argument).map_err(|error| error.in_word(text))
+}
+
+/// Unix milliseconds, with any fraction dropped.
+#[inline]
+pub(super) fn millis(text: &[u8]) -> u64 {
+    integer(text).or_else(|| Some(decimal(trim(text))?.0)).unwrap_or(INVALID)
 }
 
 #[inline]
 pub fn time(text: &[u8]) -> Result<Time, Error> {
-    let millis = integer(text).or_else(|| decimal(text).map(|(whole, _)| whole));
-    Time::from_millis(millis.unwrap_or(u64::MAX))
+    Time::from_millis(millis(text), "AT").map_err(|error| error.in_word(text))
 }
 
 #[inline]
 pub fn window(text: &[u8]) -> Result<Window, Error> {
-    Window::from_millis(span(text, "window")?)
+    window_of(text, false).map_err(|error| error.in_word(text))
 }
 
-pub fn patience(text: &[u8]) -> Result<Patience, Error> {
-    Patience::from_millis(span(text, "RESERVE duration")?)
+/// `argument` is the name that an error gives the value.
+pub fn span(text: &[u8], argument: &'static str) -> Result<Span, Error> {
+    let millis = length(text, false).map(|length| match length {
+        Length::Millis(millis) => millis,
+        Length::Months(_) => INVALID,
+    });
+    millis
+        .and_then(|millis| Span::from_millis(millis, argument))
+        .map_err(|error| error.in_word(text))
 }
 
-/// Milliseconds, or `u64::MAX`, which every range refuses, for what is not a duration.
+/// A unit stands for one of itself only if `bare_unit`. Elsewhere it may be a number gone missing.
 #[inline]
-fn span(text: &[u8], argument: &'static str) -> Result<u64, Error> {
-    let (number, unit): (&[u8], u64) = match text {
-        [number @ .., b'm' | b'M', b's' | b'S'] => (number, 1),
-        [number @ .., b's' | b'S'] => (number, 1000),
-        [number @ .., b'm'] => (number, 60_000),
-        [number @ .., b'h' | b'H'] => (number, 3_600_000),
-        [number @ .., b'd' | b'D'] => (number, 86_400_000),
-        [number @ .., b'M'] if decimal(number).is_some() => {
-            return Err(Error::MinuteOrMonth(argument));
-        }
-        number => (number, 1000),
-    };
-    let millis = match integer(number) {
-        Some(whole) => whole.checked_mul(unit),
-        None => scale_exactly(number, unit),
-    };
-    Ok(millis.unwrap_or(u64::MAX))
+pub(super) fn window_of(text: &[u8], bare_unit: bool) -> Result<Window, Error> {
+    match length(text, bare_unit)? {
+        Length::Millis(millis) => Window::from_millis(millis),
+        Length::Months(months) => Window::from_months(months),
+    }
 }
 
-/// `number * unit`, if that is a whole number.
-fn scale_exactly(number: &[u8], unit: u64) -> Option<u64> {
-    let (whole, fraction) = decimal(number)?;
-    let digits = fraction.iter().rposition(|&digit| digit != b'0').map_or(0, |last| last + 1);
-    let numerator = if digits == 0 { 0 } else { integer(&fraction[..digits])? };
-    let (scaled, denominator) =
-        (u128::from(numerator) * u128::from(unit), 10u128.pow(digits as u32));
-    if scaled % denominator != 0 {
-        return None;
+#[derive(Clone, Copy)]
+enum Length {
+    Millis(u64),
+    Months(u64),
+}
+
+/// Seconds, or numbers with units.
+#[inline]
+fn length(text: &[u8], bare_unit: bool) -> Result<Length, Error> {
+    let digits = text.iter().take(20).take_while(|byte| byte.is_ascii_digit()).count();
+    let (number, name) = text.split_at(digits);
+    // The usual forms: `60`, `60s` and `s`.
+    let whole =
+        if digits == 0 && bare_unit && !name.is_empty() { Some(1) } else { integer(number) };
+    match (whole, if name.is_empty() { Some(Length::Millis(1000)) } else { unit(name) }) {
+        (Some(whole), Some(Length::Millis(unit))) => Ok(Length::Millis(whole.saturating_mul(unit))),
+        _ => compound(trim(text), bare_unit),
     }
-    whole.checked_mul(unit)?.checked_add((scaled / denominator) as u64)
+}
+
+fn compound(text: &[u8], bare_unit: bool) -> Result<Length, Error> {
+    /// Fractions are added up in these parts of a millisecond, and rounded once.
+    const PARTS: u128 = 10u128.pow(18);
+    let (mut rest, mut parts) = (text, 0u128);
+    if text.is_empty() || text.len() > MAX_LEN {
+        return Ok(Length::Millis(INVALID));
+    }
+    while !rest.is_empty() {
+        let is_first = rest.len() == text.len();
+        let number = take(&mut rest, |byte| byte.is_ascii_digit() || *byte == b'.');
+        let name = take(&mut rest, u8::is_ascii_alphabetic);
+        let is_alone = is_first && rest.is_empty();
+        let number = if number.is_empty() && is_alone && bare_unit { b"1" } else { number };
+        let unit = match (name, unit(name)) {
+            (b"M", _) => return Err(Error::MinuteOrMonth),
+            (b"", _) if is_alone => 1000,
+            (_, Some(Length::Millis(unit))) => unit,
+            (_, Some(Length::Months(unit))) if is_alone => {
+                return Ok(Length::Months(count(number).saturating_mul(unit)));
+            }
+            _ => return Ok(Length::Millis(INVALID)),
+        };
+        let Some((whole, fraction)) = decimal(number) else { return Ok(Length::Millis(INVALID)) };
+        let fraction = &fraction[..fraction.len().min(18)];
+        let scale = 10u128.pow(18 - fraction.len() as u32);
+        let number = u128::from(whole) * PARTS + u128::from(integer(fraction).unwrap_or(0)) * scale;
+        parts = parts.saturating_add(number.saturating_mul(unit.into()));
+    }
+    Ok(Length::Millis((parts.saturating_add(PARTS / 2) / PARTS).try_into().unwrap_or(INVALID)))
+}
+
+/// Takes the bytes that pass `test` off the start of `text`, and the spaces after them.
+fn take<'a>(text: &mut &'a [u8], test: impl Fn(&u8) -> bool) -> &'a [u8] {
+    let (taken, rest) = text.split_at(text.iter().take_while(|byte| test(byte)).count());
+    *text = rest.trim_ascii_start();
+    taken
+}
+
+#[inline]
+fn unit(name: &[u8]) -> Option<Length> {
+    const fn of(names: &[&str], length: Length) -> ([u64; 5], Length) {
+        let (mut folded, mut index) = ([u64::MAX; 5], 0);
+        while index < names.len() {
+            folded[index] = fold(names[index].as_bytes());
+            index += 1;
+        }
+        (folded, length)
+    }
+    const UNITS: [([u64; 5], Length); 8] = [
+        of(&["s", "sec", "secs", "second", "seconds"], Length::Millis(1000)),
+        of(&["m", "min", "mins", "minute", "minutes"], Length::Millis(60_000)),
+        of(&["ms"], Length::Millis(1)),
+        of(&["h", "hour", "hours"], Length::Millis(3_600_000)),
+        of(&["d", "day", "days"], Length::Millis(86_400_000)),
+        of(&["w", "week", "weeks"], Length::Millis(604_800_000)),
+        of(&["mo", "mos", "month", "months"], Length::Months(1)),
+        of(&["year", "years"], Length::Months(12)),
+    ];
+    let folded = Some(fold(name)).filter(|&folded| name != b"M" && folded != u64::MAX)?;
+    UNITS.iter().find(|(names, _)| names.contains(&folded)).map(|&(_, length)| length)
+}
+
+/// Without the spaces around it, unless it is too long to be read anyway.
+pub(super) fn trim(text: &[u8]) -> &[u8] {
+    if text.len() > MAX_LEN { text } else { text.trim_ascii() }
 }
 
 /// The whole part and the fraction's digits of `1`, `1.5`, `1.` or `.5`.

@@ -4,7 +4,7 @@ mod checks;
 
 use rand::prelude::*;
 use sliding_window_core::packed::Packed;
-use sliding_window_core::{Charge, Ledger};
+use sliding_window_core::{Ban, Charge, Edit, Held, Id, Ledger, Write};
 
 /// Writes each input to `$SW_CORPUS/<target>` too, if that is set, to give `make fuzz` a start.
 fn run(target: &str, check: fn(&[u8]), inputs: impl Iterator<Item = Vec<u8>>) {
@@ -21,19 +21,37 @@ fn run(target: &str, check: fn(&[u8]), inputs: impl Iterator<Item = Vec<u8>>) {
 
 #[test]
 fn arguments() {
-    let numbers = "0 1 60 .5 1. 0.001 1.5m 1M 366d 9999999999999999999d 3600 35184372088832 1000000000000000 -1 1e3 1:2";
-    let options = "COST ID BUCKETS WEIGHTED PACKED AT FORCE RESERVE WITHINFO AND";
-    let [numbers, options] = [numbers, options].map(|words| Vec::from_iter(words.split(' ')));
+    let rules = [
+        "1m 5",
+        "0.001 0",
+        "366d 1000000000000000",
+        "1M 1",
+        "3/s",
+        "1/s,2/m;0/1h30m",
+        "2/month",
+        "5/year",
+        "9per7ms",
+        "1/",
+        "/",
+    ];
+    let values = "0 1 2 60 .5 1. 1.0 0.001 1.5m 1M 1m0s 366d 9999999999999999999d 3600 35184372088832 1000000000000000 -1 1e3 1:2 us used,receipt";
+    let with_value = "COST ID BUCKETS FROM SCORES BAN AFTER NAME AT RESERVE RETURN";
+    let flags = "RENEW WEIGHTED FIXED PACKED SHADOW FORCE WITHINFO";
+    let [values, with_value, flags] =
+        [values, with_value, flags].map(|words| Vec::from_iter(words.split(' ')));
     let mut random = StdRng::seed_from_u64(0);
     let input = |_| {
-        let mut word = |position| {
-            let words = if position < 3 || random.random() { &numbers } else { &options };
-            *words.choose(&mut random).unwrap()
-        };
-        let mut words = Vec::from_iter((0..14).map(&mut word));
-        words.truncate(random.random_range(0..14));
+        let mut words = vec!["k", rules.choose(&mut random).unwrap()];
+        for _ in 0..random.random_range(0..6) {
+            let lists: &[&[&str]] = match random.random_range(0..8) {
+                0 => &[&["AND"], &values, &rules],
+                1..4 => &[&flags],
+                _ => &[&with_value, &values],
+            };
+            words.extend(lists.iter().map(|list| list.choose(&mut random).unwrap()));
+        }
         let mut input = words.join(" ").into_bytes();
-        if random.random_bool(0.3) {
+        if random.random_bool(0.2) {
             input.insert(random.random_range(0..=input.len()), random.random());
         }
         input
@@ -41,34 +59,64 @@ fn arguments() {
     run("arguments", checks::arguments, (0..200_000).map(input));
 }
 
+/// A value of `entries` charges, some dropped, with every `named`th one named.
+fn value(entries: i64, named: i64) -> Vec<u8> {
+    let mut packed = Packed::default();
+    for entry in 0..entries {
+        let (name, horizon) = (format!("id{}", entries - entry), entry * 9 - 1);
+        let id = Id::new(name.as_bytes()).ok().filter(|_| entry % named == named - 1);
+        let (held, landmarks) =
+            (Held::new(entry * 90, 1 + entry as u64 % 3), [entry * 45].into_iter().collect());
+        let edit = Some(Edit::Charge(Charge {
+            held,
+            id,
+            horizon,
+            drop_through: horizon,
+            landmarks,
+            ..Charge::default()
+        }));
+        let ban = (entry == 50).then_some(Some(Ban { until: 9000, ..Ban::default() }));
+        packed.commit(&Write { edit, ban, expiry: None });
+    }
+    packed.into_image().bytes
+}
+
+/// The packed values in the fixtures, which include those of format 1.
+fn stored_values() -> Vec<Vec<u8>> {
+    let files =
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures")).unwrap();
+    let mut paths = Vec::from_iter(files.map(|file| file.unwrap().path()));
+    paths.sort();
+    let value = |text: String| {
+        let parts = text.lines().filter_map(|line| line.strip_prefix("APPEND k "));
+        Vec::from_iter(parts.flat_map(percent_encoding::percent_decode_str))
+    };
+    paths
+        .iter()
+        .map(|path| value(std::fs::read_to_string(path).unwrap()))
+        .filter(|value| !value.is_empty())
+        .collect()
+}
+
 #[test]
 fn packed_values() {
-    let values = [3, 100, 400, 9000].map(|entries: i64| {
-        let mut packed = Packed::<Vec<u8>>::default();
-        for entry in 0..entries {
-            packed.record(Charge {
-                stamp: entry * 90,
-                units: 1 + entry as u64 % 3,
-                id: None,
-                horizon: entry * 9 - 1,
-            });
-        }
-        packed.image().clone()
-    });
+    let mut values = stored_values();
+    values.extend(
+        [(3, 9), (3, 1), (100, 999), (100, 1), (400, 7), (1500, 1), (9000, 9999)]
+            .map(|(entries, named)| value(entries, named)),
+    );
     let mut random = StdRng::seed_from_u64(0);
     let input = |_| {
         let mut value = values.choose(&mut random).unwrap().clone();
         for _ in 0..*[1, 3, 50].choose(&mut random).unwrap() {
-            // Half of the damage goes to the header.
-            let end = if random.random_bool(0.5) { 45 } else { value.len() };
+            // Most of the damage goes to the head.
+            let end = value.len().min(*[45, 300, usize::MAX].choose(&mut random).unwrap());
             let start = random.random_range(4..end);
-            let (len, byte) = (
-                *[1, 1, 12].choose(&mut random).unwrap(),
-                *[0, 1, 0xff, random.random()].choose(&mut random).unwrap(),
-            );
+            let len = *[1, 1, 12].choose(&mut random).unwrap();
+            let byte = *[0, 1, 0xff, random.random()].choose(&mut random).unwrap();
             value.iter_mut().skip(start).take(len).for_each(|old| *old = byte);
         }
         value
     };
-    run("packed_value", checks::packed_value, (0..60_000).map(input));
+    run("packed_value", checks::packed_value, (0..40_000).map(input));
 }

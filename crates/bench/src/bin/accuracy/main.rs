@@ -6,8 +6,10 @@ use std::collections::{HashMap, VecDeque};
 use std::error::Error;
 use std::process::ExitCode;
 
-use sliding_window_core::packed::Packed;
-use sliding_window_core::{Algorithm, Buckets, Claim, Mode, Rule, Units, Verdict, acquire, syntax};
+use sliding_window_core::packed::{Memory, Packed};
+use sliding_window_core::{
+    Algorithm, Buckets, Claim, Clock, Limit, Mode, Quota, Rule, Units, Verdict, decide, syntax,
+};
 use trace::Request;
 
 const USAGE: &str =
@@ -45,7 +47,7 @@ fn report(arguments: &[&str]) -> Result<(), Box<dyn Error>> {
         "burst" => trace::burst(window, limit),
         path => trace::read(path, by == "cost").map_err(|error| format!("{path}: {error}"))?,
     };
-    let run = |algorithm| replay(&requests, Rule { window, limit, algorithm });
+    let run = |algorithm| replay(&requests, Quota { window, limit }, algorithm);
     let mut outcomes = vec![("log".to_owned(), run(Algorithm::Log)?)];
     for count in [6, 60, 600] {
         outcomes.push((format!("{count} buckets"), run(Algorithm::Buckets(Buckets::new(count)?))?));
@@ -71,25 +73,31 @@ fn report(arguments: &[&str]) -> Result<(), Box<dyn Error>> {
 /// One client's ledger, and the true record of what it was admitted in the last window.
 #[derive(Default)]
 struct Client {
-    ledger: Packed<Vec<u8>>,
+    ledger: Packed<Memory>,
     recent: VecDeque<(i64, Units)>,
     recent_units: u128,
 }
 
-fn replay(requests: &[Request], rule: Rule) -> Result<Outcome, sliding_window_core::Error> {
+fn replay(
+    requests: &[Request],
+    quota: Quota,
+    algorithm: Algorithm,
+) -> Result<Outcome, sliding_window_core::Error> {
     let (mut clients, mut outcome) = (HashMap::<&[u8], Client>::new(), Outcome::default());
     for Request { time, client, cost } in requests {
         let client = clients.entry(client).or_default();
-        let mut claims = [Claim::new(std::mem::take(&mut client.ledger), rule, *cost, None)];
-        let verdict = acquire(&mut claims, *time, Mode::Try)?;
-        client.ledger = std::mem::take(&mut claims[0].ledger);
+        let limit = Limit { cost: *cost, ..Limit::new(b"", Rule::new(quota, algorithm)) };
+        let mut claims = [Claim::new(&limit, &mut client.ledger, Clock::new(None, time.millis())?)];
+        let verdict = decide(&mut claims, Mode::Try)?;
+        claims[0].commit();
+        drop(claims);
         if verdict == Verdict::Denied {
             continue;
         }
         client.recent.push_back((time.millis(), *cost));
         client.recent_units += u128::from(cost.get());
         while let Some(&(then, cost)) = client.recent.front()
-            && then <= time.millis() - rule.window.millis()
+            && then <= time.millis() - quota.window.millis()
         {
             client.recent.pop_front();
             client.recent_units -= u128::from(cost.get());

@@ -1,0 +1,243 @@
+//! The reply as a value.
+
+use smallvec::SmallVec;
+
+use crate::ban;
+use crate::claim::{Claim, Standing, first_fit};
+use crate::decide::Verdict;
+use crate::field::{Field, Fields};
+use crate::ledger::{Edit, Ledger, ReceiptText};
+use crate::wait::{self, Step, Wait};
+
+/// One limit right after a call. `wait`, `reset`, `next`, `receipt`, `previous` and `current` take
+/// work, and mean nothing unless they were asked for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Status {
+    pub allowed: bool,
+    pub remaining: u64,
+    pub wait: Wait,
+    /// Milliseconds until `used` is 0.
+    pub reset: i64,
+    pub receipt: Option<ReceiptText>,
+    pub limit: u64,
+    pub window: i64,
+    pub used: u64,
+    /// Milliseconds until `used` next falls.
+    pub next: i64,
+    pub over: bool,
+    pub repeat: bool,
+    /// Milliseconds that a ban has left.
+    pub banned: i64,
+    pub previous: u64,
+    pub current: u64,
+    pub now: i64,
+}
+
+impl Status {
+    /// A field as the commands give it. `None` is for the receipt, which is no number.
+    #[inline]
+    pub fn number(&self, field: Field) -> Option<i64> {
+        let units = |units: u64| units.min(i64::MAX as u64) as i64;
+        Some(match field {
+            Field::Allowed => self.allowed.into(),
+            Field::Remaining => units(self.remaining),
+            Field::Wait => self.wait.to_reply(),
+            Field::Reset => self.reset,
+            Field::Receipt => return None,
+            Field::Limit => units(self.limit),
+            Field::Window => self.window,
+            Field::Used => units(self.used),
+            Field::Next => self.next,
+            Field::Over => self.over.into(),
+            Field::Repeat => self.repeat.into(),
+            Field::Banned => self.banned,
+            Field::Previous => units(self.previous),
+            Field::Current => units(self.current),
+            Field::Now => self.now,
+        })
+    }
+}
+
+/// Each claim's status, once all are committed.
+#[inline]
+pub fn report<L: Ledger>(
+    claims: &mut [Claim<'_, L>],
+    verdict: Verdict,
+    fields: Fields,
+) -> SmallVec<[Status; 1]> {
+    let mut statuses = SmallVec::<[Status; 1]>::with_capacity(claims.len());
+    for claim in claims.iter_mut() {
+        catch_up(claim);
+        let is_waiting = verdict == Verdict::Denied && !claim.limit.shadow;
+        let mut status = describe_tightest(claim, is_waiting, fields);
+        if let Verdict::Admitted { delay } = verdict {
+            (status.allowed, status.wait) = (true, Wait::Millis(delay));
+            if fields.has(Field::Receipt) && claim.standing == Standing::Admitted {
+                status.receipt = receipt(claim);
+            }
+        }
+        statuses.push(status);
+    }
+    // Waiting for one limit can bring another's bookings into reach. The longest wait allows for that.
+    let is_booked = |claim: &Claim<'_, L>| claim.gauges.iter().any(|gauge| gauge.usage.ahead > 0);
+    if claims.len() > 1
+        && verdict == Verdict::Denied
+        && fields.has(Field::Wait)
+        && claims.iter().any(is_booked)
+        && let Some(longest) = statuses.iter_mut().max_by_key(|status| status.wait)
+    {
+        longest.wait = longest.wait.max(first_fit(claims, |claim| !claim.limit.shadow, None));
+    }
+    statuses
+}
+
+/// The units that a call could take now.
+#[inline]
+pub fn available<L: Ledger>(claim: &Claim<'_, L>) -> u64 {
+    (0..claim.gauges.len()).map(|window| remaining(claim, window)).min().unwrap_or(0)
+}
+
+/// A limit's status for a read: `allowed` says whether its cost would pass.
+#[inline]
+pub fn inspect<L: Ledger>(claim: &mut Claim<'_, L>, fields: Fields) -> Status {
+    let status = describe_tightest(claim, true, fields);
+    as_read(claim, status)
+}
+
+/// The same for each of its windows, in the rule's order.
+pub fn inspect_windows<L: Ledger>(
+    claim: &mut Claim<'_, L>,
+    fields: Fields,
+) -> SmallVec<[Status; 1]> {
+    let windows = 0..claim.gauges.len();
+    let of_window = |window| {
+        let wait = window_wait(claim, window);
+        let status = describe(claim, window, wait, fields);
+        as_read(claim, status)
+    };
+    windows.map(of_window).collect()
+}
+
+/// A read cannot keep the key alive, so all room returns when the key expires, if not before.
+#[inline]
+fn as_read<L: Ledger>(claim: &Claim<'_, L>, mut status: Status) -> Status {
+    if let Some(death) = claim.clock.death(claim.ledger.expiry()) {
+        let (life, drift) = ((death - claim.clock.now).max(1), claim.clock.drift(status.window));
+        let within_life = |millis: i64| if millis > life + drift { life } else { millis };
+        (status.reset, status.next) = (within_life(status.reset), within_life(status.next));
+        if let Wait::Millis(wait) = &mut status.wait {
+            *wait = within_life(*wait);
+        }
+    }
+    status.allowed = !claim.over;
+    status
+}
+
+/// Brings what the claim read up to date with what it has written.
+#[inline]
+fn catch_up<L: Ledger>(claim: &mut Claim<'_, L>) {
+    if claim.write.ban.is_some() {
+        claim.ban_end = ban::end(claim.ledger, claim.clock);
+    }
+    let Some(Edit::Charge(charge)) = &claim.write.edit else { return };
+    for gauge in &mut claim.gauges {
+        if charge.renews.is_some() {
+            gauge.usage = gauge.meter.usage(claim.ledger, claim.clock.now);
+        } else if charge.held.time == claim.clock.now
+            || charge.held.stamp <= gauge.meter.reach(claim.clock.now)
+        {
+            gauge.usage.used = gauge.usage.used.saturating_add(charge.held.units);
+        } else {
+            gauge.usage.ahead = gauge.usage.ahead.saturating_add(charge.held.units);
+        }
+    }
+}
+
+fn receipt<L: Ledger>(claim: &mut Claim<'_, L>) -> Option<ReceiptText> {
+    match (claim.limit.id, &claim.write.edit) {
+        (None, Some(Edit::Charge(charge))) => Some(claim.ledger.receipt(charge)),
+        (Some(id), edit) if edit.is_some() || claim.earlier.is_some() => Some(id.bytes().into()),
+        _ => None,
+    }
+}
+
+#[inline]
+fn remaining<L: Ledger>(claim: &Claim<'_, L>, window: usize) -> u64 {
+    let gauge = &claim.gauges[window];
+    if claim.is_banned() { 0 } else { gauge.meter.limit.saturating_sub(gauge.usage.used) }
+}
+
+fn window_wait<L: Ledger>(claim: &mut Claim<'_, L>, window: usize) -> Wait {
+    let (now, mut is_possible) = (claim.clock.now, true);
+    let time = wait::search(now, |time, sight| {
+        let step = claim.step(window, time, sight);
+        is_possible = step.is_some();
+        step.unwrap_or(Step::done(time))
+    });
+    if is_possible { Wait::Millis(time - now) } else { Wait::Never }
+}
+
+/// The tightest window has the longest wait, then the least remaining, then the longest length.
+#[inline]
+fn describe_tightest<L: Ledger>(
+    claim: &mut Claim<'_, L>,
+    is_waiting: bool,
+    fields: Fields,
+) -> Status {
+    let windows = claim.gauges.len();
+    let needs_wait = is_waiting && (windows > 1 || fields.has(Field::Wait));
+    let tightness = |window| {
+        let wait = if needs_wait { window_wait(claim, window) } else { Wait::NONE };
+        (
+            wait,
+            std::cmp::Reverse(remaining(claim, window)),
+            claim.gauges[window].meter.window(),
+            window,
+        )
+    };
+    let (mut wait, .., window) = (0..windows).map(tightness).max().expect("a rule has a window");
+    if windows > 1
+        && wait > Wait::NONE
+        && (claim.limit.renew || claim.gauges.iter().any(|gauge| gauge.usage.ahead > 0))
+    {
+        wait = claim.wait();
+    }
+    describe(claim, window, wait, fields)
+}
+
+#[inline]
+fn describe<L: Ledger>(
+    claim: &mut Claim<'_, L>,
+    window: usize,
+    wait: Wait,
+    fields: Fields,
+) -> Status {
+    let (now, mut reset, mut next) = (claim.clock.now, 0, 0);
+    if fields.has(Field::Reset) {
+        reset = wait::search(now, |time, sight| claim.step_to(window, time, 0, sight)) - now;
+    }
+    let (meter, usage) = (&claim.gauges[window].meter, claim.gauges[window].usage);
+    if fields.has(Field::Next) {
+        next = meter.falls_to(claim.ledger, now, usage, usage.used.saturating_sub(1)) - now;
+    }
+    let wants_counts = fields.has(Field::Previous) || fields.has(Field::Current);
+    let counts = wants_counts.then(|| meter.weighted_counts(claim.ledger, now, usage.ahead));
+    let (previous, current) = counts.flatten().unwrap_or((0, usage.used));
+    Status {
+        allowed: false,
+        remaining: remaining(claim, window),
+        wait,
+        reset,
+        receipt: None,
+        limit: meter.limit,
+        window: meter.present_window(),
+        used: usage.used,
+        next,
+        over: claim.over,
+        repeat: claim.earlier.is_some(),
+        banned: claim.ban_end - now,
+        previous,
+        current,
+        now,
+    }
+}

@@ -1,0 +1,256 @@
+//! Changing the log: its tail, and the tree of older entries.
+//!
+//! - There is one entry per stamp, and none has 0 units.
+//! - Dropping moves the `front` cursor. Dropped records stay until their leaf is next rewritten,
+//!   and only the first leaf, or the tail when there is no tree, has any.
+
+use arrayvec::ArrayVec;
+
+use super::Packed;
+use super::head::{Cursor, FULL_HEAD, HEAD_LENS, MAX_HEIGHT, Root};
+use super::image::Image;
+use super::node::{CAPACITY, Level, NodeWriter, PAGE, Record, RecordWriter};
+use super::search::{scan, units};
+use super::tree::{Change, Fill};
+use crate::ledger::MAX_TOTAL;
+use crate::values::Stamp;
+
+impl<I: Image> Packed<I> {
+    #[inline]
+    pub(super) fn drop_through(&mut self, horizon: Stamp) {
+        if self.head.front.stamp > horizon || self.head.total == 0 {
+            return;
+        }
+        let Some(front) = self.first_after(horizon) else { return self.clear() };
+        self.head.total = self.units_from(front);
+        let left = std::mem::replace(&mut self.head.front, front);
+        if front.before >= MAX_TOTAL {
+            self.cut_front();
+            self.rewrite_entry(front.stamp, 0);
+        } else if !self.is_in_tail(left)
+            && (left.offset - self.head.len) / PAGE
+                != front.offset.wrapping_sub(self.head.len) / PAGE
+        {
+            self.cut_front();
+        }
+    }
+
+    /// Frees the leaves before the front's.
+    #[inline(never)]
+    fn cut_front(&mut self) {
+        let (front, log) = (self.head.front, self.head.log);
+        if self.is_in_tail(front) {
+            self.release(Record::summary(log.page, self.node(log.page, log.height)), log.height);
+            self.head.log = Root::default();
+        } else {
+            self.edit_log(front.stamp, |_, _, _| ());
+        }
+        self.find_ends(front.stamp);
+    }
+
+    /// Adds to the entry at `stamp`, which need not exist, or takes from it.
+    #[inline]
+    pub(super) fn add(&mut self, stamp: Stamp, change: i64) {
+        let is_first = self.head.total == 0;
+        self.head.total = self.head.total.saturating_add_signed(change);
+        if change < 0 || !self.append(stamp, change as u64, is_first) {
+            self.add_slowly(stamp, change, is_first);
+        }
+    }
+
+    #[inline(never)]
+    fn add_slowly(&mut self, stamp: Stamp, change: i64, is_first: bool) {
+        let is_done = if change > 0 && stamp >= self.head.newest {
+            self.slide_tail() && self.append(stamp, change as u64, is_first)
+        } else {
+            self.patch_entry(stamp, change).is_some()
+        };
+        if !is_done {
+            self.rewrite_entry(stamp, change);
+        }
+    }
+
+    /// The usual charge: one at or after the newest entry, with room in the tail.
+    #[inline(always)]
+    fn append(&mut self, stamp: Stamp, units: u64, is_first: bool) -> bool {
+        let (tail, newest) = (self.head.tail.clone(), self.head.newest);
+        let (start, previous, held) = if tail.is_empty() {
+            (tail.start, 0, 0)
+        } else if stamp == newest {
+            let offset = (tail.start + self.head.last).min(tail.end - 1);
+            let mut reader = self.read_from(Cursor { offset, stamp, before: 0 });
+            (offset, reader.previous, reader.next().map_or(0, |entry| entry.units))
+        } else {
+            (tail.end, newest, 0)
+        };
+        let mut record = RecordWriter::after(previous);
+        record.push(Record::entry(stamp, held.saturating_add(units)), Level::Leaf);
+        let end = start + record.bytes().len();
+        let is_late = !is_first && stamp < newest + i64::from(tail.is_empty());
+        if is_late
+            || end - tail.start > CAPACITY
+            || end + self.head.trailer_len(self.wanted_marks) > self.head.len
+        {
+            return false;
+        }
+        self.image.edit(start..end).copy_from_slice(record.bytes());
+        (self.head.newest, self.head.last, self.head.tail.end) = (stamp, start - tail.start, end);
+        if is_first {
+            self.head.front = Cursor { offset: start, stamp, before: 0 };
+        }
+        true
+    }
+
+    /// Makes room in the tail by taking out its dropped records, if that is enough.
+    fn slide_tail(&mut self) -> bool {
+        let (front, mut tail) = (self.head.front, NodeWriter::after(0));
+        if self.head.log.page != 0 || !self.head.tail.contains(&front.offset) {
+            return false;
+        }
+        let mut reader = self.read_from(front);
+        tail.push(reader.next().unwrap_or_default(), Level::Leaf);
+        tail.extend(reader.rest(), self.head.tail.len().saturating_sub(self.head.last));
+        let is_set = self.set_tail(&tail);
+        if is_set {
+            self.head.front =
+                Cursor { offset: self.head.tail.start, stamp: front.stamp, before: 0 };
+        }
+        is_set
+    }
+
+    /// Changes an entry's units, and the sums above it, where they stand: if they fit their bytes.
+    fn patch_entry(&mut self, stamp: Stamp, change: i64) -> Option<()> {
+        let mut patches = ArrayVec::<_, { MAX_HEIGHT as usize + 1 }>::new();
+        let Root { mut page, height } =
+            if self.belongs_in_tail(stamp) { Root::default() } else { self.head.log };
+        for height in (0..=height).rev() {
+            let reader = if page == 0 { self.tail() } else { self.node(page, height) };
+            let (cursor, record) =
+                scan(reader.clone(), 0, usize::MAX, units, |key, _| key >= stamp).ok()?;
+            let (place, units) =
+                (reader.units_at(cursor.offset)?, record.units.checked_add_signed(change)?);
+            let fits = (1..=8).contains(&place.len()) && units >> (7 * place.len()) == 0;
+            if !fits
+                || units == 0
+                || stamp < self.head.front.stamp
+                || (height == 0 && record.key != stamp)
+            {
+                return None;
+            }
+            patches.push((place, units));
+            page = record.page;
+        }
+        for (place, units) in patches {
+            // LEB128 may be padded: every byte but the last has its high bit set.
+            let last = place.len() - 1;
+            for (index, byte) in self.image.edit(place).iter_mut().enumerate() {
+                *byte = (units >> (7 * index)) as u8 & 0x7f | u8::from(index < last) << 7;
+            }
+        }
+        for mark in self.head.marks.iter_mut().filter(|mark| mark.stamp > stamp) {
+            mark.before = mark.before.saturating_add_signed(change);
+        }
+        Some(())
+    }
+
+    fn belongs_in_tail(&self, stamp: Stamp) -> bool {
+        self.head.log.page == 0
+            || stamp >= self.tail().next().map_or(self.head.newest + 1, |entry| entry.key)
+    }
+
+    /// Any change to one entry. The total is the caller's to keep.
+    fn rewrite_entry(&mut self, stamp: Stamp, change: i64) {
+        let oldest = self.head.front.stamp;
+        let apply = |entries: &mut Vec<Record>| {
+            entries.retain(|entry| entry.key >= oldest);
+            let index = entries.partition_point(|entry| entry.key < stamp);
+            let held =
+                entries.get(index).filter(|entry| entry.key == stamp).map(|entry| entry.units);
+            let entry = Record::entry(stamp, held.unwrap_or(0).saturating_add_signed(change));
+            entries.splice(index..index + held.iter().len(), (entry.units > 0).then_some(entry));
+        };
+        let mut entries = Vec::with_capacity(PAGE);
+        if self.belongs_in_tail(stamp) {
+            entries.extend(self.tail());
+            apply(&mut entries);
+            self.store_tail(&entries);
+        } else {
+            self.edit_log(stamp, |this, leaves, index| {
+                let page = leaves[index].page;
+                entries.extend(this.node(page, 0));
+                apply(&mut entries);
+                leaves.splice(
+                    index..=index,
+                    this.store(vec![page], &entries, Level::Leaf, Fill::Evenly),
+                );
+            });
+        }
+        self.find_ends(oldest.min(stamp));
+    }
+
+    /// Writes the tail again, for a prefix or a trailer that has changed its length.
+    #[cold]
+    pub(super) fn refit_tail(&mut self) {
+        let oldest = self.head.front.stamp;
+        self.store_tail(&Vec::from_iter(self.tail().filter(|entry| entry.key >= oldest)));
+        self.find_ends(oldest);
+    }
+
+    /// Makes `entries` the tail. If they crowd it, all but the newest move to the tree.
+    pub(super) fn store_tail(&mut self, entries: &[Record]) {
+        let (tail, count) = NodeWriter::fill(entries, Level::Leaf);
+        if count < entries.len() || !self.set_tail(&tail) {
+            let (older, newest) = entries.split_at(entries.len() - 1);
+            if self.head.len < FULL_HEAD {
+                self.resize_head(FULL_HEAD);
+            }
+            let new = self.store(Vec::new(), older, Level::Leaf, Fill::Tightly);
+            self.edit_log(Stamp::MAX, |_, leaves, _| leaves.extend(new));
+            self.set_tail(&NodeWriter::fill(newest, Level::Leaf).0);
+        }
+        self.head.newest = entries.last().map_or(0, |entry| entry.key);
+    }
+
+    /// Writes `tail` after the prefix, in a head of a size to suit it. False if it would crowd
+    /// even the largest: appends must have room to pay for this rewrite.
+    fn set_tail(&mut self, tail: &NodeWriter) -> bool {
+        let (start, len) = (self.head.prefix_len(), tail.bytes().len());
+        let overhead = start + self.head.trailer_len(self.wanted_marks);
+        let is_roomy = |head: &usize| {
+            head.checked_sub(overhead).is_some_and(|room| len * 8 <= room.min(CAPACITY) * 7)
+        };
+        let Some(fitted) = HEAD_LENS.into_iter().find(is_roomy) else { return false };
+        let may_shrink = self.head.log.page == 0 && self.head.space.top <= 1;
+        if self.head.len < fitted || (may_shrink && self.head.len > 2 * fitted) {
+            self.resize_head(fitted);
+        }
+        self.image.edit(start..start + len).copy_from_slice(tail.bytes());
+        (self.head.tail, self.head.last) = (start..start + len, tail.last);
+        self.head.end = self.head.end.max(start + len);
+        self.head.marks.clear();
+        self.is_reshaped = true;
+        true
+    }
+
+    fn edit_log(&mut self, key: Stamp, leaves: impl FnOnce(&mut Self, &mut Vec<Record>, usize)) {
+        let log = self.head.log;
+        let only_leaf = (log.page != 0 && log.height == 0)
+            .then(|| Record::summary(log.page, self.node(log.page, 0)));
+        let first_live = self.head.front.stamp;
+        self.head.log = self.edit_tree(log, only_leaf, Change { key, first_live, leaves });
+    }
+
+    /// Finds the oldest and newest entries again, after records have moved.
+    pub(super) fn find_ends(&mut self, oldest: Stamp) {
+        self.head.marks.clear();
+        self.is_reshaped = true;
+        match self.find_from_root(units, |stamp, _| stamp >= oldest) {
+            Some(front) => self.head.front = front,
+            None => (self.head.total, self.head.front) = (0, Cursor::default()),
+        }
+        if self.head.tail.is_empty() {
+            let log = self.head.log;
+            self.head.newest = self.node(log.page, log.height).last().map_or(0, |last| last.key);
+        }
+    }
+}

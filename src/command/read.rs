@@ -1,0 +1,50 @@
+//! The read-only commands: `*.AVAILABLE`, `*.TTL`, `SW.INFO` and `SW.TOP`.
+
+use sliding_window_core::syntax::{self, Command};
+use sliding_window_core::{
+    Claim, Clock, Field, Fields, Request, available, inspect, inspect_windows,
+};
+
+use super::reply::{Reply, Shape};
+use crate::error::Error;
+use crate::host::{Access, Context, Text};
+use crate::stats;
+use crate::store::{Purpose, Store};
+
+pub fn run(
+    context: &mut Context,
+    command: Command,
+    words: &[Text],
+    reply: &mut Reply,
+) -> Result<(), Error> {
+    let mut request = Request::default();
+    syntax::parse(command, words, &mut request)?;
+    let (limit, fields) = (&request.limits[0], request.options.fields);
+    let (clock, mut store) = (Clock::new(request.options.at, context.now())?, Store::Missing);
+    store.open(
+        context.opener().open(&words[0], Access::Read),
+        Some(limit),
+        Purpose::Read,
+        clock,
+    )?;
+    let claim = &mut Claim::new(limit, &mut store, clock);
+    *reply = match command {
+        Command::Available | Command::CounterAvailable => Reply::Integer(available(claim) as i64),
+        Command::Ttl | Command::CounterTtl => {
+            Reply::Integer(inspect(claim, const { Fields::of(&[Field::Wait]) }).wait.to_reply())
+        }
+        _ if fields.is_empty() => {
+            let (fields, shape) = (Fields::OF_WINDOW, Shape::Maps(claim.ledger().name()));
+            Reply::Statuses { statuses: inspect_windows(claim, fields), fields, shape }
+        }
+        _ => {
+            Reply::Statuses { statuses: [inspect(claim, fields)].into(), fields, shape: Shape::One }
+        }
+    };
+    Ok(())
+}
+
+pub fn top(context: &Context, words: &[Text], reply: &mut Reply) -> Result<(), Error> {
+    *reply = Reply::Top(stats::top::list(syntax::parse_top(words)?, context.now()));
+    Ok(())
+}

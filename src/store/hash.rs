@@ -1,0 +1,254 @@
+//! A counter's buckets as hash fields, charged in time order.
+//!
+//! - The header field is `total oldest newest units salt`. It holds the newest bucket itself, so
+//!   the usual charge reads and writes one field.
+//! - Each other bucket is a field named by its stamp: its units, and the gap to the next bucket.
+//! - If an edit by hand breaks a link, the buckets up to the newest are forgotten. Links only lead
+//!   forward, so no walk loops.
+
+use std::cmp::Ordering;
+
+use arrayvec::ArrayVec;
+use sliding_window_core::packed::{Contents, Unreadable};
+use sliding_window_core::{
+    Ban, Charge, Edit, Error, Held, Ledger, MAX_STAMP, Receipt, ReceiptText, Salt, Stamp, Write,
+    syntax,
+};
+use smallvec::SmallVec;
+
+use crate::host::{Key, Text};
+
+/// Marks a hash as a limiter's, and gives its format.
+const HEADER: &[u8] = b"sw:2";
+
+/// Its fifth number was not a salt. Each bucket also had a gap to the one before, in the middle.
+const HEADER_OF_FORMAT_1: &[u8] = b"sw:1";
+
+/// No walk is longer. A key that needs more buckets is packed.
+const MAX_BUCKETS: usize = 128;
+
+pub struct Hash<'a> {
+    key: Key<'a>,
+    is_format_1: bool,
+    salt: Salt,
+    /// 0 for a key with no buckets.
+    total: u64,
+    newest: Bucket,
+    /// The oldest buckets, as far as this call has read them, and the stamp of the next.
+    known: SmallVec<[Bucket; 4]>,
+    unknown: Stamp,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Bucket {
+    stamp: Stamp,
+    units: u64,
+}
+
+impl<'a> Hash<'a> {
+    pub fn empty(key: Key<'a>) -> Self {
+        let (salt, newest) = (Salt::default(), Bucket::default());
+        Self { key, is_format_1: false, salt, total: 0, newest, known: SmallVec::new(), unknown: 0 }
+    }
+
+    #[inline]
+    pub fn open(key: Key<'a>) -> Result<Self, Unreadable> {
+        let current = key.hash_get(&Text::new(HEADER));
+        let is_format_1 = current.is_none();
+        let header = current
+            .or_else(|| key.hash_get(&Text::new(HEADER_OF_FORMAT_1)))
+            .ok_or(Unreadable::Foreign)?;
+        let [total @ 1..=u64::MAX, oldest, newest, units @ 1..=u64::MAX, salt, ..] =
+            split(&header)[..]
+        else {
+            return Err(Unreadable::Damaged);
+        };
+        if oldest > newest || newest > MAX_STAMP as u64 {
+            return Err(Unreadable::Damaged);
+        }
+        let salt =
+            if is_format_1 { Salt::new(rand::random(), true) } else { Salt::from_bits(salt) };
+        let newest = Bucket { stamp: newest as Stamp, units };
+        Ok(Self {
+            key,
+            is_format_1,
+            salt,
+            total,
+            newest,
+            known: SmallVec::new(),
+            unknown: oldest as Stamp,
+        })
+    }
+
+    #[inline]
+    pub fn can_hold(&self, edit: &Edit<'_>) -> bool {
+        let Edit::Charge(Charge { held, id: None, is_booked, .. }) = edit else { return false };
+        match held.stamp.cmp(&self.newest.stamp) {
+            Ordering::Less => false,
+            Ordering::Equal => !self.is_format_1 || self.key.len() <= MAX_BUCKETS,
+            Ordering::Greater => !is_booked && self.key.len() < MAX_BUCKETS,
+        }
+    }
+
+    pub fn unload(mut self, contents: &mut Contents) -> Key<'a> {
+        let count = if self.total > 0 { self.walk(|_, _| false).0 + 1 } else { 0 };
+        for bucket in self.known.iter().chain([&self.newest]).take(count) {
+            contents.push(Held::new(bucket.stamp, bucket.units), None);
+        }
+        self.key
+    }
+
+    /// Passes over buckets from the oldest until `stop`, which is given the next one's stamp and
+    /// the units from it on, or until the newest. Gives how many it passed, and those units.
+    #[inline]
+    fn walk(&mut self, stop: impl Fn(Stamp, u64) -> bool) -> (usize, u64) {
+        let (mut passed, mut left) = (0, self.total);
+        loop {
+            let stamp = self.stamp_at(passed);
+            // Reaching the newest bucket also mends a total that a changed field has thrown off.
+            if stamp == self.newest.stamp {
+                return (passed, self.newest.units);
+            }
+            if stop(stamp, left) {
+                return (passed, left.max(self.newest.units));
+            }
+            if passed == self.known.len() {
+                self.read_next();
+            }
+            if let Some(bucket) = self.known.get(passed) {
+                (passed, left) = (passed + 1, left.saturating_sub(bucket.units));
+            }
+        }
+    }
+
+    fn stamp_at(&self, index: usize) -> Stamp {
+        self.known.get(index).map_or(self.unknown, |bucket| bucket.stamp)
+    }
+
+    fn read_next(&mut self) {
+        let (stamp, newest) = (self.unknown, self.newest.stamp);
+        self.unknown = newest;
+        if let Some(value) = self.key.hash_get(&Text::from_integer(stamp))
+            && let [units @ 1..=u64::MAX, .., gap @ 1..=u64::MAX] = split(&value)[..]
+        {
+            self.known.push(Bucket { stamp, units });
+            self.unknown = newest.min(stamp + gap as Stamp);
+        }
+    }
+
+    fn charge(
+        &mut self,
+        &Charge { held: Held { stamp, units, .. }, drop_through, .. }: &Charge<'_>,
+    ) {
+        let mut removed = SmallVec::<[Text; 2]>::new();
+        let mut written = ArrayVec::<Text, 4>::new();
+        let mut oldest = stamp;
+        if self.total == 0 {
+            self.salt = Salt::new(rand::random(), false);
+        } else {
+            let (passed, left) = self.walk(|stamp, _| stamp > drop_through);
+            removed
+                .extend(self.known[..passed].iter().map(|bucket| Text::from_integer(bucket.stamp)));
+            self.total = if self.newest.stamp > drop_through { left } else { 0 };
+            oldest = if self.total > 0 { self.stamp_at(passed) } else { stamp };
+        }
+        if self.total > 0 && stamp > self.newest.stamp {
+            let gap = (stamp - self.newest.stamp) as u64;
+            written
+                .extend([Text::from_integer(self.newest.stamp), join(&[self.newest.units, gap])]);
+        }
+        let held = if self.total > 0 && stamp == self.newest.stamp { self.newest.units } else { 0 };
+        (self.total, self.newest) = (self.total + units, Bucket { stamp, units: held + units });
+        (self.known, self.unknown) = (SmallVec::new(), oldest);
+
+        let header = [self.total, oldest as u64, stamp as u64, self.newest.units, self.salt.bits()];
+        written.extend([Text::new(HEADER), join(&header)]);
+        removed
+            .extend(std::mem::take(&mut self.is_format_1).then(|| Text::new(HEADER_OF_FORMAT_1)));
+        self.key.hash_set(&written);
+        self.key.hash_remove(&removed);
+    }
+}
+
+impl Ledger for Hash<'_> {
+    #[inline]
+    fn units_after(&mut self, time: Stamp) -> u64 {
+        if self.total == 0 || time >= self.newest.stamp {
+            0
+        } else {
+            self.walk(|stamp, _| stamp > time).1
+        }
+    }
+
+    fn last_to_leave(&mut self, keep: u64) -> Option<Stamp> {
+        if keep < self.newest.units {
+            return self.newest();
+        }
+        let (passed, _) = self.walk(|_, left| left <= keep);
+        Some(self.known[passed.checked_sub(1)?].stamp)
+    }
+
+    #[inline]
+    fn newest(&self) -> Option<Stamp> {
+        (self.total > 0).then_some(self.newest.stamp)
+    }
+
+    fn named(&mut self, _: &[u8]) -> Option<Held> {
+        None
+    }
+
+    fn salt(&self) -> Option<Salt> {
+        Some(self.salt)
+    }
+
+    fn receipt(&mut self, charge: &Charge<'_>) -> ReceiptText {
+        Receipt::new(charge.held.stamp, charge.held.cost, self.salt, rand::random()).to_text()
+    }
+
+    fn ban(&self) -> Option<Ban> {
+        None
+    }
+
+    #[inline]
+    fn expiry(&self) -> Option<i64> {
+        self.key.expiry()
+    }
+
+    #[inline]
+    fn check(&mut self, edit: &Edit<'_>) -> Result<(), Error> {
+        edit.check_total(self.total)
+    }
+
+    #[inline]
+    fn commit(&mut self, write: &Write<'_>) {
+        if let Some(Edit::Charge(charge)) = &write.edit {
+            self.charge(charge);
+        }
+        if let Some(expiry) = write.expiry {
+            self.key.set_expiry(expiry);
+        }
+    }
+}
+
+/// Up to five numbers with spaces between.
+#[inline]
+fn join(numbers: &[u64]) -> Text {
+    let (mut text, mut digits) = (ArrayVec::<u8, { 5 * 21 }>::new(), itoa::Buffer::new());
+    for &number in numbers {
+        text.try_extend_from_slice(digits.format(number).as_bytes())
+            .expect("room for five numbers");
+        text.push(b' ');
+    }
+    Text::new(&text[..text.len() - 1])
+}
+
+/// The first numbers of a field, while they are below 2^60, so that a few can be added.
+#[inline]
+fn split(text: &Text) -> ArrayVec<u64, 5> {
+    let text = text.bytes();
+    let words = text[..text.len().min(7 * 21)].split(|&byte| byte == b' ');
+    words
+        .map_while(|word| syntax::integer(word).filter(|&number| number < 1 << 60))
+        .take(5)
+        .collect()
+}

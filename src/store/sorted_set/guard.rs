@@ -1,0 +1,67 @@
+//! Telling a limiter's sorted set from somebody's data. A charge deletes old members, so a call
+//! that names the wrong key, or the wrong unit, must be refused.
+
+use sliding_window_core::{Limit, ScoreUnit, Stamp};
+
+use super::SortedSet;
+use super::scores::Scale;
+use crate::error::Error;
+
+const DAY: i64 = 86_400_000;
+const TEN_YEARS: i64 = 3653 * DAY;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Read,
+    Charge,
+    /// A refund or a settlement. Its call has no time to compare the scores with.
+    Amend,
+    Ban,
+}
+
+impl SortedSet<'_> {
+    #[inline]
+    pub fn guard(&mut self, purpose: Purpose, limit: Option<&Limit<'_>>) -> Result<(), Error> {
+        let (Some((lowest, highest)), now) = (self.ends, self.now) else { return Ok(()) };
+        let window = || {
+            limit
+                .and_then(|limit| limit.rule.quotas.iter().map(|quota| quota.window.millis()).max())
+        };
+        if purpose != Purpose::Amend
+            && (lowest < (now - TEN_YEARS).max(0) || highest > now + TEN_YEARS)
+        {
+            self.check_strays(window().unwrap_or(0))?;
+        }
+        // A script may forget to set an expiry, but it keeps no future times and little of the past.
+        let is_like_a_script = || highest <= now && highest - lowest <= 2 * window().unwrap_or(0);
+        match purpose {
+            Purpose::Read => Ok(()),
+            _ if self.expiry.is_some() => Ok(()),
+            Purpose::Charge if is_like_a_script() && lowest >= 0 => Ok(()),
+            _ => Err(Error::NoExpiry),
+        }
+    }
+
+    #[cold]
+    fn check_strays(&mut self, window: i64) -> Result<(), Error> {
+        let has_times = self.has_near(self.scale, TEN_YEARS);
+        match self.other_unit(if has_times { 2 * window + DAY } else { TEN_YEARS }) {
+            Some(unit) => Err(Error::OtherUnit(unit)),
+            None if has_times => Ok(()),
+            None => Err(Error::NoTimes),
+        }
+    }
+
+    /// A unit other than the call's in which some score is this near to the present.
+    pub(super) fn other_unit(&mut self, distance: i64) -> Option<ScoreUnit> {
+        // Close to 1970, every small number is the present in every unit.
+        let (own, is_clear) = (self.scale, self.now > 2 * TEN_YEARS);
+        ScoreUnit::ALL
+            .into_iter()
+            .find(|&unit| is_clear && unit != own.0 && self.has_near(Scale(unit), distance))
+    }
+
+    fn has_near(&mut self, scale: Scale, distance: Stamp) -> bool {
+        self.step_count(scale.between(self.now - distance - 1, self.now + distance), 1) > 0
+    }
+}
