@@ -1,5 +1,6 @@
 //! The blocking and the async client: Redis first, and the fallback when Redis cannot decide.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::pin::pin;
 use std::sync::Arc;
@@ -7,17 +8,22 @@ use std::task::{Context, Poll, Waker};
 
 use redis::IntoConnectionInfo;
 
-use crate::call::{AnyBackend, BackendId, Call};
-use crate::local::Share;
+use crate::backend::{AnyBackend, Backend};
+use crate::decision::Reading;
+use crate::error::Error;
+use crate::local::LocalLimits;
+use crate::operation::{self, Operation, Survey};
+use crate::options::Options;
 use crate::remote::{Link, Outage, Pool, Router, Topology};
-use crate::{Backend, Error, Options};
+use crate::request::BackendId;
+use crate::statistics::{DeniedKey, NameCounts};
 
 /// What a client's clones have in common.
 struct Inner<L> {
     id: BackendId,
     options: Options,
     router: Router<L>,
-    fallback: Share,
+    fallback: LocalLimits,
 }
 
 impl<L: Link> Inner<L> {
@@ -25,22 +31,24 @@ impl<L: Link> Inner<L> {
         if options.timeout.is_zero() {
             return Err(Error::Setting("the timeout must be over zero"));
         }
-        let (id, fallback) = (BackendId::Redis(topology.fingerprint()), Share::new(&options)?);
+        let (id, fallback) =
+            (BackendId::Redis(topology.fingerprint()), LocalLimits::new(&options)?);
         Ok(Self { id, options, router: Router::new(topology, options), fallback }.into())
     }
 
-    async fn run<C: Call>(&self, call: C) -> Result<C::Output, Error> {
-        let reply = match call.message() {
-            Some(message) => self.router.send(&message).await?,
-            None => return call.run_locally(&self.fallback),
-        };
-        call.conclude(reply, &self.fallback)
+    async fn run<O: Operation>(&self, call: O) -> Result<O::Output, Error> {
+        let Some(message) = call.message() else { return call.run_locally(&self.fallback) };
+        call.conclude(self.router.send(call.key(), &message).await?, &self.fallback)
+    }
+
+    async fn survey<S: Survey>(&self, survey: S) -> Result<Reading<S::Output>, Error> {
+        survey.conclude(self.router.broadcast(&survey.message()).await?, &self.fallback)
     }
 }
 
 /// What the two clients have in common.
 macro_rules! client {
-    ($(#[$attribute:meta])* $name:ident, $link:ty) => {
+    ($(#[$attribute:meta])* $name:ident, $link:ty, $finish:expr $(, $async:tt, $await:tt)?) => {
         $(#[$attribute])*
         #[derive(Clone)]
         pub struct $name(Arc<Inner<$link>>);
@@ -79,6 +87,18 @@ macro_rules! client {
             pub fn outages(&self) -> Vec<Outage> {
                 self.0.router.outages()
             }
+
+            /// The most-denied keys of the last minute or two, on all primaries, most first.
+            /// `count` is from 1 to 100. The Redis user must be allowed `SW.TOP`.
+            pub $($async)? fn top(&self, count: usize) -> Result<Reading<Vec<DeniedKey>>, Error> {
+                $finish(self.0.survey(operation::Top::new(count)?))$(.$await)?
+            }
+
+            /// The calls under each [`Config::name`](crate::Config::name), summed over all
+            /// primaries since each started. The Redis user must be allowed `INFO`.
+            pub $($async)? fn counts(&self) -> Result<Reading<BTreeMap<String, NameCounts>>, Error> {
+                $finish(self.0.survey(operation::Counts))$(.$await)?
+            }
         }
 
         impl AnyBackend for $name {
@@ -98,27 +118,32 @@ macro_rules! client {
 
 client! {
     /// A blocking client. Clones share a pool of connections, which it opens as threads need them.
-    Client, Pool
+    Client, Pool, finish
 }
 
 impl Backend for Client {
-    fn run<C: Call>(&self, call: C) -> Result<C::Output, Error> {
-        match pin!(self.0.run(call)).poll(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(answer) => answer,
-            Poll::Pending => unreachable!("a pool blocks instead"),
-        }
+    fn run<O: Operation>(&self, call: O) -> Result<O::Output, Error> {
+        finish(self.0.run(call))
+    }
+}
+
+/// Runs a future that blocks where others would wait.
+fn finish<T>(work: impl Future<Output = T>) -> T {
+    match pin!(work).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(answer) => answer,
+        Poll::Pending => unreachable!("a pool blocks instead"),
     }
 }
 
 #[cfg(feature = "tokio")]
 client! {
     /// A client for tokio. Clones share one multiplexed connection to each server.
-    AsyncClient, crate::remote::Multiplexed
+    AsyncClient, crate::remote::Multiplexed, std::convert::identity, async, await
 }
 
 #[cfg(feature = "tokio")]
 impl AsyncClient {
-    pub(crate) async fn run<C: Call>(&self, call: C) -> Result<C::Output, Error> {
+    pub(crate) async fn run<O: Operation>(&self, call: O) -> Result<O::Output, Error> {
         self.0.run(call).await
     }
 }

@@ -1,23 +1,35 @@
-use std::time::Duration;
+use std::str::FromStr;
+use std::time::{Duration, SystemTime};
 
-use sliding_window_core::{Algorithm, Buckets, Rule, Units, Window};
+use arrayvec::ArrayString;
+use sliding_window_core::{
+    Algorithm, BanRule, Buckets, Limit, MAX_WINDOWS, Name, Quota, Rule, ScoreUnit, Storage, Units,
+    Window, syntax,
+};
 
-use crate::Error;
+use crate::error::Error;
+use crate::numbers::{ban_span, millis, round_down, unix_millis};
 
-/// A limit, its window and how it is counted. The default is the exact log, in a sorted set.
+/// A rule, how it is counted, and what else holds for every call of a limiter.
+///
+/// Options that cannot be combined make each call an [`Error::Invalid`] that names both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Config {
-    pub(crate) rule: Rule,
-    pub(crate) packed: bool,
+    quotas: [Option<Quota>; MAX_WINDOWS],
+    algorithm: Algorithm,
+    storage: Storage,
+    ban: Option<BanRule>,
+    pub(crate) shadow: bool,
+    name: Option<ArrayString<64>>,
 }
 
 impl Config {
     /// At most `limit` units in any `window`, which is whole milliseconds from 1 ms to 366 days.
+    /// It is counted exactly, in a sorted set until the key needs more.
     pub fn new(limit: u64, window: Duration) -> Result<Self, Error> {
         let whole = window.subsec_nanos().is_multiple_of(1_000_000);
         let window = Window::from_millis(if whole { millis(window) } else { 0 })?;
-        let rule = Rule { window, limit: Units::new(limit, "limit")?, algorithm: Algorithm::Log };
-        Ok(Self { rule, packed: false })
+        Ok(Self::of(&[Quota { window, limit: Units::new(limit, "limit")? }]))
     }
 
     /// A limit of `per_second` times the window, rounded down. It must come to at least 1.
@@ -28,31 +40,93 @@ impl Config {
         }
     }
 
+    /// A rule as the commands take it in one word, such as `100 per minute` or
+    /// `10/s,100/m,5000/d`. It is counted exactly, in the packed store. A window of months or a
+    /// year needs [`Config::fixed`].
+    pub fn parse(rule: &str) -> Result<Self, Error> {
+        let mut quotas = Default::default();
+        syntax::quotas(rule.as_bytes(), &mut quotas)?;
+        Ok(Self::of(&quotas).packed())
+    }
+
     /// Counts in `count` buckets per window, from 1 to 3,600.
     pub fn buckets(self, count: u64) -> Result<Self, Error> {
-        Ok(self.counted_by(Algorithm::Buckets(Buckets::new(count)?)))
+        Ok(Self { algorithm: Algorithm::Buckets(Buckets::new(count)?), ..self })
     }
 
     /// Estimates from two fixed windows.
     pub fn weighted(self) -> Self {
-        self.counted_by(Algorithm::Weighted)
+        Self { algorithm: Algorithm::Weighted, ..self }
     }
 
-    /// Creates keys in the packed store, which is the smallest and fastest but keeps no IDs.
+    /// Counts in periods of the UTC calendar. All room returns when a period ends.
+    pub fn fixed(self) -> Self {
+        Self { algorithm: Algorithm::FIXED, ..self }
+    }
+
+    /// The same, with periods counted from `start`, such as the start of a subscription.
+    pub fn fixed_from(self, start: SystemTime) -> Result<Self, Error> {
+        Ok(Self { algorithm: Algorithm::fixed_from(unix_millis(start))?, ..self })
+    }
+
+    /// Creates keys in the packed store, which is the smallest and fastest.
     pub fn packed(self) -> Self {
-        Self { packed: true, ..self }
+        if self.storage == Storage::Plain {
+            Self { storage: Storage::Packed, ..self }
+        } else {
+            self
+        }
     }
 
-    fn counted_by(self, algorithm: Algorithm) -> Self {
-        Self { rule: Rule { algorithm, ..self.rule }, ..self }
+    /// Shares a sorted set with scripts whose scores are in `unit`. Such a key is never packed.
+    pub fn scores(self, unit: ScoreUnit) -> Self {
+        Self { storage: Storage::Scores(unit), ..self }
+    }
+
+    /// Bans the key for `duration` at its `after`th denial within one window.
+    pub fn ban(self, duration: Duration, after: u64) -> Result<Self, Error> {
+        Ok(Self { ban: Some(BanRule::new(ban_span(duration)?, after)?), ..self })
+    }
+
+    /// Tries the limit without enforcing it.
+    pub fn shadow(self) -> Self {
+        Self { shadow: true, ..self }
+    }
+
+    /// Counts the limit's calls under `name`: 1 to 64 of letters, digits, `_`, `.` and `-`.
+    pub fn name(self, name: &str) -> Result<Self, Error> {
+        Name::new(name.as_bytes())?;
+        Ok(Self { name: ArrayString::from(name).ok(), ..self })
+    }
+
+    fn of(quotas: &[Quota]) -> Self {
+        Self {
+            quotas: std::array::from_fn(|index| quotas.get(index).copied()),
+            algorithm: Algorithm::Log,
+            storage: Storage::Plain,
+            ban: None,
+            shadow: false,
+            name: None,
+        }
+    }
+
+    /// The core's form of this, with a cost of 1.
+    pub(crate) fn limit<'a>(&'a self, key: &'a [u8]) -> Result<Limit<'a>, Error> {
+        let quotas = self.quotas.iter().map_while(|&quota| quota).collect();
+        Ok(Limit {
+            storage: self.storage,
+            ban: self.ban,
+            shadow: self.shadow,
+            name: self.name.as_ref().map(|name| Name::new(name.as_bytes())).transpose()?,
+            ..Limit::new(key, Rule { quotas, algorithm: self.algorithm })
+        })
     }
 }
 
-pub(crate) fn millis(duration: Duration) -> u64 {
-    duration.as_millis().try_into().unwrap_or(u64::MAX)
-}
+impl FromStr for Config {
+    type Err = Error;
 
-/// Rounds a product down, but not for its rounding error: 0.29 * 100 is 29.
-pub(crate) fn round_down(product: f64) -> u64 {
-    (product * (1.0 + 2.0 * f64::EPSILON)) as u64
+    fn from_str(rule: &str) -> Result<Self, Error> {
+        Self::parse(rule)
+    }
 }

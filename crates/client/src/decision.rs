@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use crate::status::Status;
+
 /// The outcome of a charge. It is no `bool` and no `Ok`: the caller has to match on it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use = "the call may have been denied"]
@@ -32,19 +34,6 @@ pub struct Denied {
     pub source: Source,
 }
 
-/// One limit right after a call.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Status {
-    /// Units still available.
-    pub remaining: u64,
-    /// How long until this limit's cost may go ahead, or `None` for never.
-    pub wait: Option<Duration>,
-    /// How long until nothing counts against the limit.
-    pub reset: Duration,
-    /// Names the charge for a refund, if there was one.
-    pub receipt: Option<Receipt>,
-}
-
 /// Where an answer came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
@@ -63,25 +52,6 @@ pub struct Reading<T> {
     pub value: T,
     /// Who gave it.
     pub source: Source,
-}
-
-/// Names a charge, so that it can be refunded.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Receipt {
-    pub(crate) name: Vec<u8>,
-    pub(crate) is_local: bool,
-}
-
-impl Receipt {
-    /// The receipt of a charge with this ID, or one that [`Receipt::as_bytes`] gave another process.
-    pub fn new(name: impl Into<Vec<u8>>) -> Self {
-        Self { name: name.into(), is_local: false }
-    }
-
-    /// The receipt as `SW.REFUND` takes it.
-    pub fn as_bytes(&self) -> &[u8] {
-        &self.name
-    }
 }
 
 impl Decision {

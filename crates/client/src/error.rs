@@ -14,7 +14,7 @@ pub enum Error {
     /// [`Request::and`](crate::Request::and) joined limiters that count in different places.
     #[error("the limits of one request must share a backend")]
     MixedBackends,
-    /// Redis is unreachable, and only Redis can refund what it charged.
-    #[error("Redis is unreachable, so the refund may not have been made")]
+    /// Redis is unreachable, and the fallback cannot do what was asked.
+    #[error("Redis is unreachable, so the change may not have been made")]
     Unreachable,
 }

@@ -1,7 +1,7 @@
 #![doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 #![warn(missing_docs)]
 
-mod call;
+mod backend;
 mod client;
 mod config;
 mod decision;
@@ -9,20 +9,24 @@ mod error;
 mod limiter;
 mod local;
 mod lock;
+mod numbers;
+mod operation;
 mod options;
 mod remote;
 mod request;
+mod statistics;
+mod status;
 #[cfg(feature = "tower")]
 mod tower;
 #[cfg(feature = "tokio")]
 mod turn;
 
-pub use call::Backend;
+pub use backend::Backend;
 #[cfg(feature = "tokio")]
 pub use client::AsyncClient;
 pub use client::Client;
 pub use config::Config;
-pub use decision::{Admitted, Decision, Denied, Reading, Receipt, Source, Status};
+pub use decision::{Admitted, Decision, Denied, Reading, Source};
 pub use error::Error;
 pub use limiter::Limiter;
 pub use local::Local;
@@ -30,5 +34,8 @@ pub use options::{Fallback, Options};
 pub use redis;
 pub use remote::Outage;
 pub use request::Request;
+pub use sliding_window_core::ScoreUnit;
+pub use statistics::{DeniedKey, NameCounts};
+pub use status::{Details, Receipt, Status, WindowInfo};
 #[cfg(feature = "tower")]
 pub use tower::{RateLimit, RateLimitLayer};

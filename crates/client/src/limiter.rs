@@ -1,9 +1,17 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use crate::call::{AnyBackend, Available, Charge, Refund, Ttl};
-use crate::request::Cost;
-use crate::{Backend, Config, Decision, Error, Reading, Receipt, Request};
+use sliding_window_core::Units;
+use sliding_window_core::syntax::Command;
+
+use crate::backend::{AnyBackend, Backend};
+use crate::config::Config;
+use crate::decision::{Decision, Reading};
+use crate::error::Error;
+use crate::numbers::ban_span;
+use crate::operation::{Acquire, Amend, Available, Ban, EachWindow, Read, Tightest, Ttl};
+use crate::request::{Request, checked_time};
+use crate::status::{Receipt, Status, WindowInfo};
 
 /// One limit: a key and its configuration, counted in `B`. It is cheap to make and to clone.
 #[derive(Clone, Debug)]
@@ -20,37 +28,23 @@ impl<B: AnyBackend> Limiter<B> {
         Self { backend: backend.clone(), key: key.as_ref().into(), config, at: None }
     }
 
-    /// The same limiter, with `time` standing in for the clock.
+    /// The same limiter, with `time` standing in for the clock. It is for tests and replays.
     pub fn at(&self, time: SystemTime) -> Self {
         Self { at: Some(time), ..self.clone() }
     }
 
     /// Starts a charge that can take options and further limits. `submit` runs it.
     pub fn request(&self, cost: u64) -> Request {
-        Request::new(
-            Cost {
-                backend: self.backend.id(),
-                key: self.key.clone(),
-                config: self.config,
-                units: cost,
-                id: None,
-            },
-            self.at,
-        )
+        Request::new(self.backend.id(), self.key.clone(), self.config, cost, self.at)
     }
 
-    fn available_call(&self) -> Available<'_> {
-        Available(self.request(1).read_command("SW.AVAILABLE", "SWC.AVAILABLE"), &self.key)
-    }
-
-    fn ttl_call(&self, cost: u64) -> Ttl<'_> {
-        Ttl(self.request(cost).read_command("SW.TTL", "SWC.TTL"), &self.key)
-    }
-
-    fn refund_call<'a>(&'a self, receipt: &'a Receipt, units: u64) -> Refund<'a> {
-        let mut command = redis::cmd("SW.REFUND");
-        command.arg(&*self.key).arg(receipt.as_bytes()).arg(units);
-        Refund { command, key: &self.key, receipt, units }
+    fn amendment<'a>(
+        &'a self,
+        command: Command,
+        receipt: &'a Receipt,
+        units: u64,
+    ) -> Result<Amend<'a>, Error> {
+        Ok(Amend { key: &self.key, receipt, units: Units::new(units, "units")?, command })
     }
 }
 
@@ -64,25 +58,47 @@ macro_rules! calls {
 
         /// Runs a request on this limiter's backend. It never sleeps.
         pub $($async)? fn submit(&self, request: Request) -> Result<Decision, Error> {
-            if request.limits.iter().any(|limit| limit.backend != request.limits[0].backend) {
-                return Err(Error::MixedBackends);
-            }
-            self.backend.run(Charge(request.command(), request))$(.$await)?
+            self.backend.run(Acquire(request.as_charge()?))$(.$await)?
         }
 
         /// The units left.
         pub $($async)? fn available(&self) -> Result<Reading<u64>, Error> {
-            self.backend.run(self.available_call())$(.$await)?
+            self.backend.run(Read::new(&self.request(1), Available)?)$(.$await)?
         }
 
         /// How long until `cost` fits, or `None` if it is over the limit.
         pub $($async)? fn ttl(&self, cost: u64) -> Result<Reading<Option<Duration>>, Error> {
-            self.backend.run(self.ttl_call(cost))$(.$await)?
+            self.backend.run(Read::new(&self.request(cost), Ttl)?)$(.$await)?
+        }
+
+        /// How the limit stands for a call of `cost`, with its details. Nothing is charged.
+        pub $($async)? fn status(&self, cost: u64) -> Result<Reading<Status>, Error> {
+            self.backend.run(Read::new(&self.request(cost), Tightest)?)$(.$await)?
+        }
+
+        /// Each window of the rule, in its order, with its wait for `cost`.
+        pub $($async)? fn info(&self, cost: u64) -> Result<Reading<Vec<WindowInfo>>, Error> {
+            self.backend.run(Read::new(&self.request(cost), EachWindow)?)$(.$await)?
+        }
+
+        /// Makes a charge hold exactly `units`, wherever it was made. 0 releases it. It is safe to
+        /// repeat, and returns the units held before, or `None` if the key no longer has the charge.
+        pub $($async)? fn settle(&self, receipt: &Receipt, units: u64) -> Result<Option<u64>, Error> {
+            self.backend.run(self.amendment(Command::Settle, receipt, units)?)$(.$await)?
         }
 
         /// Gives back up to `units` of a charge, wherever it was made, and returns how many.
+        /// Unlike `settle`, it is not safe to repeat.
         pub $($async)? fn refund(&self, receipt: &Receipt, units: u64) -> Result<u64, Error> {
-            self.backend.run(self.refund_call(receipt, units))$(.$await)?
+            let refund = self.amendment(Command::Refund, receipt, units)?;
+            self.backend.run(refund)$(.$await)?.map(Option::unwrap_or_default)
+        }
+
+        /// Bans the key from now, or lifts its ban if `duration` is zero. It returns what the
+        /// earlier ban had left. If the source is `Local`, only this process's ban has changed.
+        pub $($async)? fn ban(&self, duration: Duration) -> Result<Reading<Duration>, Error> {
+            let (duration, at) = (ban_span(duration)?, checked_time(self.at)?);
+            self.backend.run(Ban { key: &self.key, duration, at })$(.$await)?
         }
     };
 }
@@ -100,6 +116,6 @@ impl<B: Backend> Limiter<B> {
 }
 
 #[cfg(feature = "tokio")]
-impl Limiter<crate::AsyncClient> {
+impl Limiter<crate::client::AsyncClient> {
     calls!(async, await);
 }

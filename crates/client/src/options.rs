@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+pub const DEFAULT_MEMORY: usize = 64 << 20;
+
 /// What a client does while Redis is unreachable or too slow.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fallback {
@@ -34,7 +36,7 @@ impl From<Fallback> for Options {
             fallback,
             timeout: Duration::from_millis(250),
             retry_interval: Duration::from_secs(1),
-            local_memory: crate::local::DEFAULT_MEMORY,
+            local_memory: DEFAULT_MEMORY,
         }
     }
 }

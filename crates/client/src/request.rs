@@ -1,131 +1,137 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use redis::Cmd;
-use sliding_window_core::{Algorithm, Rule};
+use sliding_window_core::{Fields, Id, Limit, Mode, Options, Span, Time, Units};
 
-use crate::Config;
-use crate::call::BackendId;
-use crate::config::millis;
+use crate::config::Config;
+use crate::error::Error;
+use crate::numbers::{millis, unix_millis};
+
+/// A request that has passed the core's checks, and borrows its keys and IDs.
+pub type CheckedRequest<'a> = sliding_window_core::Request<'a>;
 
 /// A charge with any options, on one limit or several. [`Limiter::request`](crate::Limiter::request) starts one.
 #[derive(Clone, Debug)]
 #[must_use = "a request does nothing until it is submitted"]
 pub struct Request {
-    pub(crate) limits: Vec<Cost>,
-    pub(crate) at: Option<SystemTime>,
-    mode: Mode,
+    demands: Vec<Demand>,
+    at: Option<SystemTime>,
+    if_full: IfFull,
+    has_details: bool,
 }
 
-/// What a call asks of one limit.
+/// What a request asks of one limit.
 #[derive(Clone, Debug)]
-pub(crate) struct Cost {
-    pub backend: BackendId,
-    pub key: Arc<[u8]>,
-    pub config: Config,
-    pub units: u64,
-    pub id: Option<Vec<u8>>,
+struct Demand {
+    backend: BackendId,
+    key: Arc<[u8]>,
+    config: Config,
+    cost: u64,
+    id: Option<Vec<u8>>,
+    renew: bool,
+}
+
+/// Equal for backends that count in the same place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BackendId {
+    Redis(u64),
+    Local(usize),
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Mode {
-    Try,
+enum IfFull {
+    Deny,
     Force,
     Reserve(Duration),
 }
 
 impl Request {
-    pub(crate) fn new(cost: Cost, at: Option<SystemTime>) -> Self {
-        Self { limits: vec![cost], at, mode: Mode::Try }
+    pub(crate) fn new(
+        backend: BackendId,
+        key: Arc<[u8]>,
+        config: Config,
+        cost: u64,
+        at: Option<SystemTime>,
+    ) -> Self {
+        let demands = vec![Demand { backend, key, config, cost, id: None, renew: false }];
+        Self { demands, at, if_full: IfFull::Deny, has_details: false }
     }
 
     /// Names the charge on the last limit so far, so that a retry is free while it counts.
     pub fn id(mut self, id: impl Into<Vec<u8>>) -> Self {
-        self.limits.last_mut().expect("a request has a limit").id = Some(id.into());
+        self.last().id = Some(id.into());
         self
     }
 
-    /// Adds the limits of `other`: all are charged, or none. A time, `force` or `reserve` on either
-    /// applies to all, and this request's comes first.
+    /// Makes a repeat of the last limit's ID move its charge to now, which keeps a lease alive.
+    pub fn renew(mut self) -> Self {
+        self.last().renew = true;
+        self
+    }
+
+    /// Adds the limits of `other`, which must have the same backend: all are charged, or none. A
+    /// time, `force`, `reserve` or `details` on either applies to all, and this request's comes first.
     pub fn and(mut self, other: Self) -> Self {
-        self.limits.extend(other.limits);
+        self.demands.extend(other.demands);
         self.at = self.at.or(other.at);
-        if let Mode::Try = self.mode {
-            self.mode = other.mode;
+        self.has_details |= other.has_details;
+        if let IfFull::Deny = self.if_full {
+            self.if_full = other.if_full;
         }
         self
     }
 
     /// Charges even past the limits, for usage that has already happened.
     pub fn force(self) -> Self {
-        Self { mode: Mode::Force, ..self }
+        Self { if_full: IfFull::Force, ..self }
     }
 
     /// Books the first time that the costs fit, if that is within `max_wait`.
     pub fn reserve(self, max_wait: Duration) -> Self {
-        Self { mode: Mode::Reserve(max_wait), ..self }
+        Self { if_full: IfFull::Reserve(max_wait), ..self }
     }
 
-    pub(crate) fn command(&self) -> Cmd {
-        let mut command = match &self.limits[..] {
-            [only] => only.named("SW.ACQUIRE", "SWC.INCR"),
-            _ => start("SW.MACQUIRE"),
+    /// Asks for each limit's [`Details`](crate::Details) too.
+    pub fn details(self) -> Self {
+        Self { has_details: true, ..self }
+    }
+
+    fn last(&mut self) -> &mut Demand {
+        self.demands.last_mut().expect("a request has a limit")
+    }
+
+    pub(crate) fn as_charge(&self) -> Result<CheckedRequest<'_>, Error> {
+        self.check(if self.has_details { Fields::ALL } else { Fields::WITH_INFO }, true)
+    }
+
+    pub(crate) fn as_read(&self, fields: Fields) -> Result<CheckedRequest<'_>, Error> {
+        self.check(fields, false)
+    }
+
+    fn check(&self, fields: Fields, charges: bool) -> Result<CheckedRequest<'_>, Error> {
+        let mode = match self.if_full {
+            IfFull::Deny => Mode::Try,
+            IfFull::Force => Mode::Force,
+            IfFull::Reserve(wait) => Mode::Reserve(Span::from_millis(millis(wait), "max_wait")?),
         };
-        for (index, cost) in self.limits.iter().enumerate() {
-            cost.write(command.arg((index > 0).then_some("AND")));
-        }
-        match self.mode {
-            Mode::Try => command.arg("WITHINFO"),
-            Mode::Force => command.arg("FORCE").arg("WITHINFO"),
-            Mode::Reserve(max_wait) => {
-                command.arg("RESERVE").arg(format!("{}ms", millis(max_wait)))
+        let options = Options { at: checked_time(self.at)?, mode, fields };
+        let mut request = CheckedRequest { options, ..CheckedRequest::default() };
+        for demand in &self.demands {
+            if demand.backend != self.demands[0].backend {
+                return Err(Error::MixedBackends);
             }
-        };
-        write_time(&mut command, self.at);
-        command
-    }
-
-    /// The read that is called `log` for a log and `counter` for the others, on the first limit.
-    pub(crate) fn read_command(&self, log: &str, counter: &str) -> Cmd {
-        let mut command = self.limits[0].named(log, counter);
-        self.limits[0].write(&mut command);
-        write_time(&mut command, self.at);
-        command
-    }
-}
-
-impl Cost {
-    fn named(&self, log: &str, counter: &str) -> Cmd {
-        start(if self.config.rule.algorithm == Algorithm::Log { log } else { counter })
-    }
-
-    fn write(&self, command: &mut Cmd) {
-        let Rule { window, limit, algorithm } = self.config.rule;
-        command.arg(&*self.key).arg(format!("{}ms", window.millis())).arg(limit.get());
-        if self.units != 1 {
-            command.arg("COST").arg(self.units);
+            request.limits.push(Limit {
+                cost: Units::new(demand.cost, "cost")?,
+                id: demand.id.as_deref().map(Id::new).transpose()?,
+                renew: demand.renew,
+                ..demand.config.limit(&demand.key)?
+            });
         }
-        if let Some(id) = &self.id {
-            command.arg("ID").arg(id);
-        }
-        match algorithm {
-            Algorithm::Log => &mut *command,
-            Algorithm::Buckets(count) => command.arg("BUCKETS").arg(count.get()),
-            Algorithm::Weighted => command.arg("WEIGHTED"),
-        };
-        command.arg(self.config.packed.then_some("PACKED"));
+        request.check(charges)?;
+        Ok(request)
     }
 }
 
-fn start(name: &str) -> Cmd {
-    let mut command = Cmd::with_capacity(12, 128);
-    command.arg(name);
-    command
-}
-
-fn write_time(command: &mut Cmd, at: Option<SystemTime>) {
-    if let Some(at) = at {
-        // A time before the epoch becomes one that is refused as out of range.
-        command.arg("AT").arg(at.duration_since(SystemTime::UNIX_EPOCH).map_or(u64::MAX, millis));
-    }
+pub fn checked_time(at: Option<SystemTime>) -> Result<Option<Time>, Error> {
+    Ok(at.map(|at| Time::from_millis(unix_millis(at), "AT")).transpose()?)
 }

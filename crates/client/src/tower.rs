@@ -9,12 +9,18 @@ use http::{HeaderMap, Request, Response, StatusCode, header};
 use tower_layer::Layer;
 use tower_service::Service;
 
-use crate::{AsyncClient, Config, Decision, Limiter};
+use crate::client::AsyncClient;
+use crate::config::Config;
+use crate::decision::Decision;
+use crate::limiter::Limiter;
+
+const REMAINING: &str = "x-ratelimit-remaining";
 
 /// Charges one unit for each HTTP request, and answers a denied one with status 429.
 ///
-/// Responses carry `X-RateLimit-Remaining`, and a 429 carries `Retry-After`. If the limiter gives
-/// an [`Error`](crate::Error), it is logged and the answer has status 500.
+/// Responses carry `X-RateLimit-Limit`, `-Remaining` and `-Reset`, unless the limit is a shadow. A
+/// 429 also carries `Retry-After`. If the limiter gives an
+/// [`Error`](crate::Error), it is logged and the answer has status 500.
 pub struct RateLimitLayer<K>(Arc<Policy<K>>);
 
 /// The service that a [`RateLimitLayer`] makes.
@@ -75,11 +81,12 @@ where
     fn call(&mut self, request: Request<In>) -> Self::Future {
         let Policy { client, config, key_of } = &*self.policy;
         let limiter = Limiter::new(client, key_of(&request), *config);
+        let is_shadow = config.shadow;
         // The service that was polled is the one that is ready, so the clone stays behind.
         let clone = self.inner.clone();
         let mut inner = std::mem::replace(&mut self.inner, clone);
         Box::pin(async move {
-            let decision = match limiter.try_acquire(1).await {
+            let decision = match limiter.submit(limiter.request(1).details()).await {
                 Ok(decision) => decision,
                 Err(cause) => {
                     tracing::error!(%cause, "the rate limiter could not decide");
@@ -90,7 +97,9 @@ where
                 Decision::Admitted(_) => inner.call(request).await?,
                 Decision::Denied(_) => empty(StatusCode::TOO_MANY_REQUESTS),
             };
-            describe(&decision, response.headers_mut());
+            if !is_shadow {
+                describe(&decision, response.headers_mut());
+            }
             Ok(response)
         })
     }
@@ -103,7 +112,16 @@ fn empty<Body: Default>(status: StatusCode) -> Response<Body> {
 }
 
 fn describe(decision: &Decision, headers: &mut HeaderMap) {
-    headers.insert("x-ratelimit-remaining", decision.limits()[0].remaining.into());
+    let status = &decision.limits()[0];
+    // Of nested layers, the one with the least room is the one that callers need to hear of.
+    let inner = headers.get(REMAINING).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
+    if let Some(details) = &status.details
+        && inner.is_none_or(|inner| status.remaining < inner)
+    {
+        headers.insert("x-ratelimit-limit", details.limit.into());
+        headers.insert(REMAINING, status.remaining.into());
+        headers.insert("x-ratelimit-reset", whole_seconds(status.reset).into());
+    }
     if let Decision::Denied(denied) = decision
         && let Some(wait) = denied.retry_after
     {

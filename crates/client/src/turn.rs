@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use tokio::runtime::Handle;
 
-use crate::{AsyncClient, Decision, Error, Limiter, Receipt};
+use crate::client::AsyncClient;
+use crate::decision::Decision;
+use crate::error::Error;
+use crate::limiter::Limiter;
+use crate::status::Receipt;
 
 impl Limiter<AsyncClient> {
     /// Books a turn for `cost` and sleeps until it comes. If that would take longer than
@@ -15,7 +19,7 @@ impl Limiter<AsyncClient> {
         let booking = tokio::spawn(async move {
             let decision = limiter.submit(limiter.request(cost).reserve(max_wait)).await?;
             let receipt = decision.limits()[0].receipt.clone();
-            Ok::<_, Error>((decision, Turn { limiter, cost, receipt, runtime: Handle::current() }))
+            Ok::<_, Error>((decision, Turn { limiter, receipt, runtime: Handle::current() }))
         });
         let (mut decision, mut turn) = match booking.await.map_err(|error| error.try_into_panic()) {
             Ok(booked) => booked?,
@@ -35,7 +39,6 @@ impl Limiter<AsyncClient> {
 /// A booking that is given back when dropped, unless its receipt has been taken out.
 struct Turn {
     limiter: Limiter<AsyncClient>,
-    cost: u64,
     receipt: Option<Receipt>,
     runtime: Handle,
 }
@@ -43,9 +46,9 @@ struct Turn {
 impl Drop for Turn {
     fn drop(&mut self) {
         let Some(receipt) = self.receipt.take() else { return };
-        let (limiter, cost) = (self.limiter.clone(), self.cost);
+        let limiter = self.limiter.clone();
         self.runtime.spawn(async move {
-            if let Err(cause) = limiter.refund(&receipt, cost).await {
+            if let Err(cause) = limiter.settle(&receipt, 0).await {
                 tracing::warn!(%cause, "a turn that nobody waits for stays booked");
             }
         });

@@ -1,21 +1,22 @@
-//! Limits counted in this process.
+//! Limits counted in this process, by the same code as in the module.
 
 mod keys;
-mod ledger;
-mod share;
+mod limits;
+mod tallies;
 
+use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
-pub use share::Share;
+pub use limits::LocalLimits;
 
-use crate::call::{AnyBackend, BackendId, Call};
-use crate::{Backend, Error, Fallback, Options};
-
-pub const DEFAULT_MEMORY: usize = 64 << 20;
+use crate::error::Error;
+use crate::options::{DEFAULT_MEMORY, Fallback, Options};
+use crate::statistics::{DeniedKey, NameCounts};
 
 /// Limits that are counted in this process alone. Clones share them, across threads.
-#[derive(Clone, Debug)]
-pub struct Local(Arc<Share>);
+#[derive(Clone)]
+pub struct Local(pub(crate) Arc<LocalLimits>);
 
 impl Local {
     /// Uses at most about 64 MiB.
@@ -26,12 +27,22 @@ impl Local {
     /// Uses at most about `bytes`, from 64 KiB up. Past that, the least recently used keys are forgotten.
     pub fn with_memory(bytes: usize) -> Result<Self, Error> {
         let options = Options { local_memory: bytes, ..Fallback::Local { share: 1.0 }.into() };
-        Ok(Self(Share::new(&options)?.into()))
+        Ok(Self(LocalLimits::new(&options)?.into()))
     }
 
     /// About how many bytes the keys take now.
     pub fn memory(&self) -> usize {
-        self.0.keys().size
+        self.0.memory()
+    }
+
+    /// Up to `count` of the most-denied keys of the last minute or two, most first.
+    pub fn top(&self, count: usize) -> Vec<DeniedKey> {
+        self.0.top(count)
+    }
+
+    /// The calls under each [`Config::name`](crate::Config::name).
+    pub fn counts(&self) -> BTreeMap<String, NameCounts> {
+        self.0.counts()
     }
 }
 
@@ -41,14 +52,8 @@ impl Default for Local {
     }
 }
 
-impl AnyBackend for Local {
-    fn id(&self) -> BackendId {
-        BackendId::Local(Arc::as_ptr(&self.0).addr())
-    }
-}
-
-impl Backend for Local {
-    fn run<C: Call>(&self, call: C) -> Result<C::Output, Error> {
-        call.run_locally(&self.0)
+impl fmt::Debug for Local {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Local").finish_non_exhaustive()
     }
 }

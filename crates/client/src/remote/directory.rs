@@ -11,8 +11,8 @@ use super::link::Link;
 use super::node::Node;
 use super::pace::Pace;
 use super::topology::{Kind, LAST_SLOT, Shard, Topology, slot_of};
-use crate::Options;
 use crate::lock::lock;
+use crate::options::Options;
 
 /// The many calls that meet one change cause one question.
 const BETWEEN_QUESTIONS: Duration = Duration::from_millis(100);
@@ -45,18 +45,27 @@ impl<L: Link> Directory<L> {
         Self { topology, options, nodes: nodes.into(), health, questions: Pace::default() }
     }
 
-    /// The node that had `key` when last heard. A slot that none had goes to a neighbour, which
+    /// Only a cluster has more than one slot.
+    pub fn slot_of(&self, key: &[u8]) -> u16 {
+        if self.topology.kind == Kind::Cluster { slot_of(key) } else { 0 }
+    }
+
+    /// The node that had `slot` when last heard. A slot that none had goes to a neighbour, which
     /// will know better.
-    pub fn owner(&self, key: &[u8]) -> Option<Arc<Node<L>>> {
-        let slot = if self.topology.kind == Kind::Cluster { slot_of(key) } else { 0 };
+    pub fn owner(&self, slot: u16) -> Option<Arc<Node<L>>> {
         let owners = &lock(&self.nodes).owners;
         let index = owners.partition_point(|&(last_slot, _)| last_slot < slot);
         owners.get(index).or(owners.last()).map(|(_, node)| node.clone())
     }
 
-    pub fn primaries(&self) -> Vec<Arc<Node<L>>> {
+    /// Each primary, and one of its slots.
+    pub fn primaries(&self) -> Vec<(u16, Arc<Node<L>>)> {
         let mut primaries = Vec::new();
-        lock(&self.nodes).owners.iter().for_each(|(_, node)| add(&mut primaries, node));
+        for (slot, node) in &lock(&self.nodes).owners {
+            if !contains(&primaries, node) {
+                primaries.push((*slot, node.clone()));
+            }
+        }
         primaries
     }
 
@@ -66,19 +75,19 @@ impl<L: Link> Directory<L> {
     }
 
     pub fn outages(&self) -> Vec<Outage> {
-        let outages = self.primaries().into_iter().filter_map(|node| node.health.outage());
+        let outages = self.primaries().into_iter().filter_map(|(_, node)| node.health.outage());
         outages.chain(self.health.outage()).collect()
     }
 
-    /// Asks where the keys are for the first time. Only a refusal is an error.
+    /// Asks where the keys are, unless that is known. Only a refusal is an error.
     pub async fn discover(&self) -> RedisResult<()> {
-        if !self.health.lets_through(true) {
+        if self.owner(0).is_some() || !self.health.lets_through(true) {
             return Ok(());
         }
         // Long enough to get past one frozen seed.
-        match self.ask_around(None, self.options.timeout.saturating_mul(2)).await {
+        match Box::pin(self.ask_around(None, self.options.timeout.saturating_mul(2))).await {
             Err(error) if !is_refusal(&error) => {
-                if self.primaries().is_empty() {
+                if self.owner(0).is_none() {
                     self.health.failed(Trouble::Down, error);
                 }
                 Ok(())
@@ -90,11 +99,11 @@ impl<L: Link> Directory<L> {
         }
     }
 
-    /// Asks again, because of something that `node` did. If nobody answers, the last answer stands.
-    pub async fn refresh(&self, node: &Arc<Node<L>>) {
+    /// Asks again, starting with `first` if it is healthy. If nobody answers, the last answer stands.
+    pub async fn refresh(&self, first: Option<&Arc<Node<L>>>) {
         if self.topology.kind != Kind::Server
             && self.questions.pass(BETWEEN_QUESTIONS)
-            && let Err(cause) = Box::pin(self.ask_around(Some(node), self.options.timeout)).await
+            && let Err(cause) = Box::pin(self.ask_around(first, self.options.timeout)).await
         {
             self.questions.pause(self.options.retry_interval);
             tracing::debug!(%cause, "could not learn where the keys are");
@@ -148,7 +157,9 @@ impl<L: Link> Directory<L> {
         drop(nodes);
 
         let primaries = self.primaries();
-        for former in former_primaries.iter().filter(|former| !contains(&primaries, former)) {
+        for (_, former) in
+            former_primaries.iter().filter(|(_, former)| !contains(&primaries, former))
+        {
             former.health.end_outage("another server has its keys");
         }
     }
@@ -170,12 +181,6 @@ fn is_refusal(error: &RedisError) -> bool {
     Failure::of(error) == Failure::Refusal
 }
 
-fn contains<T>(nodes: &[Arc<T>], node: &Arc<T>) -> bool {
-    nodes.iter().any(|other| Arc::ptr_eq(other, node))
-}
-
-fn add<T>(nodes: &mut Vec<Arc<T>>, node: &Arc<T>) {
-    if !contains(nodes, node) {
-        nodes.push(node.clone());
-    }
+fn contains<T>(owners: &[(u16, Arc<T>)], node: &Arc<T>) -> bool {
+    owners.iter().any(|(_, other)| Arc::ptr_eq(other, node))
 }

@@ -2,7 +2,7 @@ use redis::{Cmd, ConnectionAddr, ConnectionInfo, RedisResult, Value};
 
 use super::health::Health;
 use super::link::Link;
-use crate::Options;
+use crate::options::Options;
 
 /// One server or sentinel.
 pub struct Node<L> {

@@ -14,15 +14,14 @@ use super::link::Link;
 use super::node::Node;
 use super::pace::Pace;
 use super::topology::Topology;
-use crate::Options;
+use crate::options::Options;
 
 /// Enough for a slot that has moved, and is moving again.
 const MOST_REDIRECTS: usize = 4;
 
 /// A command, and what the router has to know about it.
-pub struct Message<'a> {
-    pub command: &'a Cmd,
-    pub key: &'a [u8],
+pub struct Message {
+    pub command: Cmd,
     pub is_charge: bool,
     /// Whether running it twice is the same as running it once.
     pub may_repeat: bool,
@@ -52,17 +51,30 @@ impl<L: Link> Router<L> {
     }
 
     /// The server's reply, or `None` if the fallback has to decide.
-    pub async fn send(&self, message: &Message<'_>) -> RedisResult<Option<Value>> {
-        let mut owner = self.directory.owner(message.key);
-        if owner.is_none() {
-            Box::pin(self.directory.discover()).await?;
-            owner = self.directory.owner(message.key);
+    pub async fn send(&self, key: &[u8], message: &Message) -> RedisResult<Option<Value>> {
+        self.send_to(self.directory.slot_of(key), message).await
+    }
+
+    /// The same for every primary.
+    pub async fn broadcast(&self, message: &Message) -> RedisResult<Vec<Option<Value>>> {
+        self.directory.discover().await?;
+        // No redirection would show that a node has joined, or has been replaced.
+        self.directory.refresh(None).await;
+        let mut replies = Vec::new();
+        for (slot, _) in self.directory.primaries() {
+            replies.push(self.send_to(slot, message).await?);
         }
+        Ok(if replies.is_empty() { vec![None] } else { replies })
+    }
+
+    async fn send_to(&self, slot: u16, message: &Message) -> RedisResult<Option<Value>> {
+        self.directory.discover().await?;
+        let owner = self.directory.owner(slot);
         let lets_through = |node: &Arc<Node<L>>| node.health.lets_through(message.is_charge);
         let Some(node) = owner.filter(lets_through) else { return Ok(None) };
         let (mut hop, mut is_resent) = (Hop { node, redirects: 0, asking: false }, false);
         loop {
-            let (failure, error) = match self.attempt(&mut hop, message).await {
+            let (failure, error) = match self.attempt(slot, &mut hop, message).await {
                 Ok(reply) => {
                     hop.node.health.answered(message.is_charge);
                     return Ok(Some(reply));
@@ -77,7 +89,7 @@ impl<L: Link> Router<L> {
                     hop.node.health.failed(trouble, error);
                     if trouble == Trouble::RefusesWrites {
                         // A primary that has lost its replicas may have been replaced by one.
-                        self.directory.refresh(&hop.node).await;
+                        self.directory.refresh(Some(&hop.node)).await;
                     }
                     return Ok(None);
                 }
@@ -102,14 +114,15 @@ impl<L: Link> Router<L> {
 
     async fn attempt(
         &self,
+        slot: u16,
         hop: &mut Hop<L>,
-        message: &Message<'_>,
+        message: &Message,
     ) -> Result<Value, (Failure, RedisError)> {
         let mut connection = hop.node.link.reuse().await;
         // Every failover closes or spoils the connection, so this is the time to look for one.
         if connection.is_none() && hop.redirects == 0 {
-            self.directory.refresh(&hop.node).await;
-            hop.node = self.directory.owner(message.key).unwrap_or_else(|| hop.node.clone());
+            self.directory.refresh(Some(&hop.node)).await;
+            hop.node = self.directory.owner(slot).unwrap_or_else(|| hop.node.clone());
             connection = hop.node.link.reuse().await;
         }
         let link = &hop.node.link;
@@ -117,7 +130,7 @@ impl<L: Link> Router<L> {
             Some(connection) => connection,
             None => link.open().await.map_err(|error| (Failure::of_connecting(&error), error))?,
         };
-        let reply = link.exchange(connection, message.command, hop.asking).await;
+        let reply = link.exchange(connection, &message.command, hop.asking).await;
         reply.map_err(|error| (Failure::of(&error), error))
     }
 
@@ -127,7 +140,7 @@ impl<L: Link> Router<L> {
         };
         let asking = redirect.code() == Some("ASK");
         if !asking {
-            self.directory.refresh(&hop.node).await;
+            self.directory.refresh(Some(&hop.node)).await;
         }
         Ok(Hop { node: self.directory.node_at(server), redirects: hop.redirects + 1, asking })
     }

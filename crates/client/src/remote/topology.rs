@@ -7,7 +7,7 @@ use redis::{
     RedisConnectionInfo, RedisError, RedisResult, Value,
 };
 
-use crate::Error;
+use crate::error::Error;
 
 pub const LAST_SLOT: u16 = 16_383;
 

@@ -53,7 +53,8 @@ fn every_call(nodes: &[Server]) {
         );
         let reserved = wait!(wide.submit(both("second").reserve(HOUR))).unwrap();
         assert!(matches!(reserved, Decision::Admitted(Admitted { delay: HOUR, .. })));
-        assert_eq!(wait!(wide.submit(both("third").force())).unwrap().limits()[0].remaining, 4);
+        // The booking is a whole window away, so it takes no room now.
+        assert_eq!(wait!(wide.submit(both("third").force())).unwrap().limits()[0].remaining, 6);
         assert_eq!(wait!(wide.refund(&Receipt::new("second"), 9)).unwrap(), 2);
     });
 }

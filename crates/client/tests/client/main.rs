@@ -1,11 +1,15 @@
 //! The client on real servers. Each check runs through the blocking and the async client.
 
+mod agreement;
 mod calls;
 mod cluster;
 mod failover;
+#[cfg(feature = "tower")]
+mod layer;
 mod local;
 mod log;
 mod outages;
+mod plans;
 mod released;
 mod resends;
 mod turns;

@@ -1,0 +1,58 @@
+use redis::{RedisResult, Value};
+use sliding_window_core::syntax::Command;
+use sliding_window_core::{Field, Limit};
+
+use super::interface::Operation;
+use super::wire;
+use crate::decision::{Decision, Source};
+use crate::error::Error;
+use crate::local::LocalLimits;
+use crate::remote::Message;
+use crate::request::CheckedRequest;
+use crate::status::FieldValues;
+
+pub struct Acquire<'a>(pub CheckedRequest<'a>);
+
+impl Acquire<'_> {
+    fn decision(&self, limits: Vec<FieldValues>, source: Source) -> Decision {
+        let allowed = limits[0].flag(Field::Allowed);
+        let statuses = limits.into_iter().map(|limit| limit.into_status(self.0.options.fields));
+        Decision::new(allowed, statuses.collect(), source)
+    }
+}
+
+impl Operation for Acquire<'_> {
+    type Output = Decision;
+
+    fn key(&self) -> &[u8] {
+        self.0.limits[0].key
+    }
+
+    fn message(&self) -> Option<Message> {
+        let command = match self.0.limits.len() {
+            1 => wire::by_algorithm(&self.0, Command::Acquire, Command::CounterIncr),
+            _ => Command::MultiAcquire,
+        };
+        // An ID makes a second charge free, but a second denial would still count toward a ban.
+        let is_free_again = |limit: &Limit<'_>| {
+            limit.cost.get() == 0 || (limit.id.is_some() && limit.ban.is_none())
+        };
+        let may_repeat = self.0.limits.iter().all(is_free_again);
+        Some(Message { command: wire::encode(command, &self.0), is_charge: true, may_repeat })
+    }
+
+    fn parse(&self, reply: Value) -> RedisResult<Decision> {
+        let fields = |reply| wire::fields(reply, self.0.options.fields);
+        let limits = match self.0.limits.len() {
+            1 => vec![fields(reply)?],
+            count => {
+                wire::items(reply, count)?.into_iter().map(fields).collect::<Result<_, _>>()?
+            }
+        };
+        Ok(self.decision(limits, Source::Redis))
+    }
+
+    fn run_locally(&self, local: &LocalLimits) -> Result<Decision, Error> {
+        Ok(self.decision(local.charge(&self.0.limits, self.0.options)?, local.source()))
+    }
+}

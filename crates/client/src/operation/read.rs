@@ -1,0 +1,130 @@
+//! The calls that change nothing.
+
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use redis::{FromRedisValue, RedisResult, Value};
+use sliding_window_core::syntax::Command;
+use sliding_window_core::{Field, Fields};
+
+use super::interface::Operation;
+use super::wire;
+use crate::decision::{Reading, Source};
+use crate::error::Error;
+use crate::local::LocalLimits;
+use crate::numbers::wait;
+use crate::remote::Message;
+use crate::request::{CheckedRequest, Request};
+use crate::status::{Status, WindowInfo};
+
+/// A question about one limit.
+pub trait Question {
+    type Answer;
+
+    /// For a log, and for a counter.
+    const COMMANDS: (Command, Command);
+
+    /// What to ask for by `RETURN`.
+    const FIELDS: Fields = Fields::NONE;
+
+    fn parse(reply: Value, request: &CheckedRequest<'_>) -> RedisResult<Self::Answer>;
+
+    fn answer(local: &LocalLimits, request: &CheckedRequest<'_>) -> Result<Self::Answer, Error>;
+}
+
+pub struct Read<'a, Q>(CheckedRequest<'a>, PhantomData<Q>);
+
+impl<'a, Q: Question> Read<'a, Q> {
+    pub fn new(request: &'a Request, _: Q) -> Result<Self, Error> {
+        Ok(Self(request.as_read(Q::FIELDS)?, PhantomData))
+    }
+}
+
+impl<Q: Question> Operation for Read<'_, Q> {
+    type Output = Reading<Q::Answer>;
+
+    fn key(&self) -> &[u8] {
+        self.0.limits[0].key
+    }
+
+    fn message(&self) -> Option<Message> {
+        let command = wire::by_algorithm(&self.0, Q::COMMANDS.0, Q::COMMANDS.1);
+        Some(wire::repeatable(wire::encode(command, &self.0)))
+    }
+
+    fn parse(&self, reply: Value) -> RedisResult<Self::Output> {
+        Ok(Reading { value: Q::parse(reply, &self.0)?, source: Source::Redis })
+    }
+
+    fn run_locally(&self, local: &LocalLimits) -> Result<Self::Output, Error> {
+        Ok(Reading { value: Q::answer(local, &self.0)?, source: local.source() })
+    }
+}
+
+pub struct Available;
+
+impl Question for Available {
+    type Answer = u64;
+
+    const COMMANDS: (Command, Command) = (Command::Available, Command::CounterAvailable);
+
+    fn parse(reply: Value, _: &CheckedRequest<'_>) -> RedisResult<u64> {
+        Ok(u64::from_redis_value(reply)?)
+    }
+
+    fn answer(local: &LocalLimits, request: &CheckedRequest<'_>) -> Result<u64, Error> {
+        local.available(&request.limits[0], request.options.at)
+    }
+}
+
+pub struct Ttl;
+
+impl Question for Ttl {
+    type Answer = Option<Duration>;
+
+    const COMMANDS: (Command, Command) = (Command::Ttl, Command::CounterTtl);
+
+    fn parse(reply: Value, _: &CheckedRequest<'_>) -> RedisResult<Self::Answer> {
+        Ok(wait(i64::from_redis_value(reply)?))
+    }
+
+    fn answer(local: &LocalLimits, request: &CheckedRequest<'_>) -> Result<Self::Answer, Error> {
+        let fields = Fields::of(&[Field::Wait]);
+        Ok(local.inspect(&request.limits[0], request.options.at, fields)?.into_status(fields).wait)
+    }
+}
+
+pub struct Tightest;
+
+impl Question for Tightest {
+    type Answer = Status;
+
+    const COMMANDS: (Command, Command) = (Command::Info, Command::Info);
+    const FIELDS: Fields = Fields::ALL;
+
+    fn parse(reply: Value, _: &CheckedRequest<'_>) -> RedisResult<Status> {
+        Ok(wire::fields(reply, Self::FIELDS)?.into_status(Self::FIELDS))
+    }
+
+    fn answer(local: &LocalLimits, request: &CheckedRequest<'_>) -> Result<Status, Error> {
+        let values = local.inspect(&request.limits[0], request.options.at, Self::FIELDS)?;
+        Ok(values.into_status(Self::FIELDS))
+    }
+}
+
+pub struct EachWindow;
+
+impl Question for EachWindow {
+    type Answer = Vec<WindowInfo>;
+
+    const COMMANDS: (Command, Command) = (Command::Info, Command::Info);
+
+    fn parse(reply: Value, request: &CheckedRequest<'_>) -> RedisResult<Self::Answer> {
+        let windows = wire::items(reply, request.limits[0].rule.quotas.len())?;
+        windows.into_iter().map(wire::window).collect()
+    }
+
+    fn answer(local: &LocalLimits, request: &CheckedRequest<'_>) -> Result<Self::Answer, Error> {
+        local.inspect_windows(&request.limits[0], request.options.at)
+    }
+}

@@ -1,0 +1,62 @@
+//! Requests as commands, and replies as fields.
+
+use std::collections::HashMap;
+
+use redis::{Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult, Value};
+use sliding_window_core::syntax::{self, Command};
+use sliding_window_core::{Algorithm, Field, Fields};
+
+use crate::remote::Message;
+use crate::request::CheckedRequest;
+use crate::status::{FieldValues, Receipt, WindowInfo};
+
+pub fn encode(command: Command, request: &CheckedRequest<'_>) -> Cmd {
+    let mut words = Cmd::with_capacity(12, 128);
+    syntax::encode(command, request, |word| _ = words.arg(word));
+    words
+}
+
+/// The command that suits the algorithm of the request's first limit.
+pub fn by_algorithm(request: &CheckedRequest<'_>, log: Command, counter: Command) -> Command {
+    if request.limits[0].rule.algorithm == Algorithm::Log { log } else { counter }
+}
+
+/// A command that charges nothing, and does no more for being run twice.
+pub fn repeatable(command: Cmd) -> Message {
+    Message { command, is_charge: false, may_repeat: true }
+}
+
+/// One limit's array of the fields that were `asked` for.
+pub fn fields(reply: Value, asked: Fields) -> RedisResult<FieldValues> {
+    let items = items(reply, asked.iter().len())?;
+    let mut values = FieldValues::default();
+    for (field, item) in asked.iter().zip(items) {
+        match field {
+            Field::Receipt => {
+                values.receipt = Option::<Vec<u8>>::from_redis_value(item)?.map(Receipt::new);
+            }
+            _ => values.set(field, i64::from_redis_value(item)?),
+        }
+    }
+    Ok(values)
+}
+
+/// One window's map, from `SW.INFO`.
+pub fn window(reply: Value) -> RedisResult<WindowInfo> {
+    let mut map = HashMap::<String, Value>::from_redis_value(reply)?;
+    let mut take = |name| map.remove(name).ok_or_else(unexpected);
+    let mut values = FieldValues::default();
+    for field in Fields::OF_WINDOW.iter() {
+        values.set(field, i64::from_redis_value(take(field.name())?)?);
+    }
+    Ok(values.into_window(String::from_redis_value(take("store")?)?))
+}
+
+/// The items of an array that must have `count` of them.
+pub fn items(reply: Value, count: usize) -> RedisResult<Vec<Value>> {
+    reply.into_sequence().ok().filter(|items| items.len() == count).ok_or_else(unexpected)
+}
+
+fn unexpected() -> RedisError {
+    (ErrorKind::UnexpectedReturnType, "the reply is not the module's").into()
+}

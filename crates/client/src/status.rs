@@ -1,0 +1,157 @@
+//! How one limit stands. Redis and the local count give the same fields, which become these here.
+
+use std::time::{Duration, SystemTime};
+
+use sliding_window_core::{Field, Fields};
+
+use crate::numbers::{duration, wait};
+
+/// One limit right after a call. Of several windows, it describes the tightest.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Status {
+    /// Units still available.
+    pub remaining: u64,
+    /// How long until this limit's cost may go ahead, or `None` for never.
+    pub wait: Option<Duration>,
+    /// How long until nothing counts against the limit.
+    pub reset: Duration,
+    /// Names the charge, to settle or refund it, if there was one.
+    pub receipt: Option<Receipt>,
+    /// There if the request asked for [`details`](crate::Request::details).
+    pub details: Option<Details>,
+}
+
+/// The rest of what can be said of a limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Details {
+    /// The limit of the window described.
+    pub limit: u64,
+    /// That window. For a calendar quota, this period's length.
+    pub window: Duration,
+    /// The units that count, past the limit too.
+    pub used: u64,
+    /// How long until `used` next falls. Zero if nothing is used.
+    pub next: Duration,
+    /// Whether this limit had no room for the cost or was banned, even if it did not block the call.
+    pub over: bool,
+    /// Whether the ID had been charged before.
+    pub repeat: bool,
+    /// What is left of a ban.
+    pub banned: Duration,
+    /// A weighted counter's count of the window before this one. Otherwise 0.
+    pub previous: u64,
+    /// A weighted counter's count of this window. Otherwise `used`.
+    pub current: u64,
+    /// The call's time, on the clock that decided it.
+    pub now: SystemTime,
+}
+
+/// One window of a limit, as [`Limiter::info`](crate::Limiter::info) gives it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WindowInfo {
+    /// The window's limit.
+    pub limit: u64,
+    /// Its length. For a calendar quota, this period's.
+    pub window: Duration,
+    /// The units that count, past the limit too.
+    pub used: u64,
+    /// Units still available.
+    pub remaining: u64,
+    /// How long until the cost fits this window, or `None` for never.
+    pub wait: Option<Duration>,
+    /// How long until `used` next falls.
+    pub next: Duration,
+    /// How long until `used` is 0.
+    pub reset: Duration,
+    /// What is left of a ban.
+    pub banned: Duration,
+    /// Where the key is kept: `zset`, `hash`, `packed`, or `none` for a missing key.
+    pub store: String,
+}
+
+/// Names a charge, so that it can be settled or refunded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Receipt {
+    pub(crate) name: Vec<u8>,
+    /// Whether Redis cannot have the charge. It may have any that has an ID.
+    pub(crate) is_only_local: bool,
+}
+
+impl Receipt {
+    /// The receipt of a charge with this ID, or one that [`Receipt::as_bytes`] gave another process.
+    pub fn new(name: impl Into<Vec<u8>>) -> Self {
+        Self { name: name.into(), is_only_local: false }
+    }
+
+    /// The receipt as `SW.SETTLE` and `SW.REFUND` take it.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.name
+    }
+}
+
+/// The fields of one limit's reply. Those that were not asked for are 0.
+#[derive(Default)]
+pub struct FieldValues {
+    numbers: [i64; Field::Now as usize + 1],
+    pub receipt: Option<Receipt>,
+}
+
+impl FieldValues {
+    pub fn set(&mut self, field: Field, number: i64) {
+        self.numbers[field as usize] = number;
+    }
+
+    pub fn flag(&self, field: Field) -> bool {
+        self.number(field) != 0
+    }
+
+    fn number(&self, field: Field) -> i64 {
+        self.numbers[field as usize]
+    }
+
+    fn units(&self, field: Field) -> u64 {
+        self.number(field).unsigned_abs()
+    }
+
+    fn duration(&self, field: Field) -> Duration {
+        duration(self.number(field))
+    }
+
+    pub fn into_status(self, asked: Fields) -> Status {
+        let details = (asked == Fields::ALL).then(|| Details {
+            limit: self.units(Field::Limit),
+            window: self.duration(Field::Window),
+            used: self.units(Field::Used),
+            next: self.duration(Field::Next),
+            over: self.flag(Field::Over),
+            repeat: self.flag(Field::Repeat),
+            banned: self.duration(Field::Banned),
+            previous: self.units(Field::Previous),
+            current: self.units(Field::Current),
+            now: SystemTime::UNIX_EPOCH + self.duration(Field::Now),
+        });
+        Status {
+            remaining: self.units(Field::Remaining),
+            wait: wait(self.number(Field::Wait)),
+            reset: self.duration(Field::Reset),
+            receipt: self.receipt,
+            details,
+        }
+    }
+
+    pub fn into_window(self, store: String) -> WindowInfo {
+        WindowInfo {
+            limit: self.units(Field::Limit),
+            window: self.duration(Field::Window),
+            used: self.units(Field::Used),
+            remaining: self.units(Field::Remaining),
+            wait: wait(self.number(Field::Wait)),
+            next: self.duration(Field::Next),
+            reset: self.duration(Field::Reset),
+            banned: self.duration(Field::Banned),
+            store,
+        }
+    }
+}
