@@ -10,14 +10,14 @@ use crate::table;
 
 const ROUNDS: usize = 101;
 const CALLS_PER_ROUND: u32 = 500;
-const LIMIT: u64 = 1_000_000_000;
+const RULE: &str = "1000000000/s";
 const FALLBACK: Fallback = Fallback::Local { share: 0.5 };
 
 type Info = (bool, u64, i64, u64, Option<Vec<u8>>);
 
 fn by_hand(with_info: bool) -> Cmd {
     let mut command = redis::cmd("SW.ACQUIRE");
-    command.arg("k").arg("1s").arg(LIMIT).arg("PACKED").arg(with_info.then_some("WITHINFO"));
+    command.arg("k").arg(RULE).arg(with_info.then_some("WITHINFO"));
     command
 }
 
@@ -37,7 +37,7 @@ fn report(label: &str, mut round: impl FnMut() -> [f64; 3]) {
 
 pub fn run() {
     let server = meter::start(MAIN_SERVER, "");
-    let config = Config::new(LIMIT, Duration::from_secs(1)).expect("a valid limit").packed();
+    let config = Config::parse(RULE).expect("a valid rule");
     let columns = [
         "Client",
         "redis-rs, 1 or 0",

@@ -3,7 +3,6 @@
 //! `cargo run -p sliding-window-axum-example -- redis://127.0.0.1:6379 127.0.0.1:3000`
 
 use std::net::SocketAddr;
-use std::time::Duration;
 
 use axum::extract::{ConnectInfo, Request};
 use axum::{Router, routing::get};
@@ -22,8 +21,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     // With Redis away, each of two such processes would enforce half of the limit.
     let client = AsyncClient::open(redis_url, Fallback::Local { share: 0.5 })?;
-    let config = Config::new(5, Duration::from_secs(60))?.packed();
-    let limit = RateLimitLayer::new(&client, config, key_of);
+    let limit = RateLimitLayer::new(&client, Config::parse("5/minute")?, key_of);
     let app = Router::new().route("/", get(async || "Hello\n")).layer(limit);
 
     let listener = tokio::net::TcpListener::bind(address).await?;
