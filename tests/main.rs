@@ -13,6 +13,7 @@ mod jobs;
 mod loading;
 mod manual;
 mod model;
+mod promises;
 mod properties;
 mod scale;
 mod soak;

@@ -1,0 +1,1 @@
+//! The promises themselves, checked with no model of the arithmetic.
