@@ -66,11 +66,11 @@ fn options(accepted: Keywords, of_limit: bool) -> Vec<Argument> {
     let option = |spec: &'static KeywordSpec| match spec.place {
         Place::Alone => Some(with_dependants(spec)),
         Place::With(_) => None,
-        Place::OneOf(name) => {
+        Place::OneOf(kind) => {
             let group = || accepted.iter().filter(|other| other.place == spec.place);
             let choices = Kind::OneOf(group().map(with_dependants).collect());
             (group().next()?.keyword == spec.keyword)
-                .then(|| required(name, choices, "At most one of these."))
+                .then(|| required(kind.name(), choices, "At most one of these."))
         }
     };
     let is_wanted = |spec: &&KeywordSpec| {

@@ -245,10 +245,12 @@ fn join(numbers: &[u64]) -> Text {
 /// The first numbers of a field, while they are below 2^60, so that a few can be added.
 #[inline]
 fn split(text: &Text) -> ArrayVec<u64, 5> {
-    let text = text.bytes();
-    let words = text[..text.len().min(7 * 21)].split(|&byte| byte == b' ');
-    words
-        .map_while(|word| syntax::integer(word).filter(|&number| number < 1 << 60))
-        .take(5)
-        .collect()
+    let (mut numbers, mut rest) = (ArrayVec::new(), text.bytes());
+    while let (Some(number), after @ ([] | [b' ', ..])) = syntax::leading_integer(rest)
+        && number < 1 << 60
+        && numbers.try_push(number).is_ok()
+    {
+        rest = after.get(1..).unwrap_or_default();
+    }
+    numbers
 }

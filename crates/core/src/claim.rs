@@ -217,6 +217,10 @@ impl<'a, L: Ledger> Claim<'a, L> {
             let horizons = self.gauges.iter().map(|gauge| gauge.meter.horizon(now));
             charge.landmarks.extend(horizons.filter(|&horizon| horizon > drop_through).take(3));
         }
+        // The next booking in a queue looks where this one did.
+        if time > now && charge.landmarks.is_empty() {
+            charge.landmarks.extend([meter.reach(now), meter.horizon(time) - 1]);
+        }
         self.ledger.check(self.write.edit.insert(Edit::Charge(charge)))
     }
 

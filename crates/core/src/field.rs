@@ -43,6 +43,21 @@ impl Field {
     pub const fn name(self) -> &'static str {
         NAMES[self as usize].1
     }
+
+    /// The field whose name `text` starts with, and the rest. No name starts another.
+    #[inline(always)]
+    pub(crate) fn at_start_of(text: &[u8]) -> Option<(Self, &[u8])> {
+        // Spelled out, so that each name is compared as a constant.
+        macro_rules! try_each {
+            ($($index:literal)*) => {$(
+                if let Some(rest) = text.strip_prefix(NAMES[$index].1.as_bytes()) {
+                    return Some((NAMES[$index].0, rest));
+                }
+            )*};
+        }
+        try_each!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14);
+        None
+    }
 }
 
 /// A list of different fields.
@@ -96,4 +111,9 @@ impl Fields {
 fn the_table_is_in_the_order_of_the_fields() {
     assert!(Fields::ALL.iter().enumerate().all(|(place, field)| field as usize == place));
     assert_eq!(Fields::ALL, Fields::of(&NAMES.map(|(field, _)| field)));
+    assert!(
+        NAMES
+            .iter()
+            .all(|&(field, name)| Field::at_start_of(name.as_bytes()) == Some((field, b"")))
+    );
 }

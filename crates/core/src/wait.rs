@@ -100,7 +100,7 @@ pub fn step<L: Ledger>(
     if usage.used <= keep && sight != Sight::Everything {
         return Step { time, is_final: false };
     }
-    let is_long_queue = usage.ahead / GAP_STEPS as u64 > meter.limit;
+    let is_long_queue = usage.ahead / 2 > meter.limit;
     if sight != Sight::Window || is_long_queue {
         let wild = if sight == Sight::Everything { 0 } else { ledger.units_after(death(ledger)) };
         let all = meter.usage_without(ledger, time, wild.min(usage.ahead));

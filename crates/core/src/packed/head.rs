@@ -114,12 +114,13 @@ struct Fields<'a>(&'a [u8]);
 impl Fields<'_> {
     #[inline(always)]
     fn take<const LEN: usize>(&mut self) -> u64 {
-        let mut word = [0; 8];
-        if let Some((bytes, rest)) = self.0.split_first_chunk::<LEN>() {
-            word[..LEN].copy_from_slice(bytes);
-            self.0 = rest;
-        }
-        u64::from_le_bytes(word)
+        let word = match (self.0.first_chunk(), self.0.first_chunk::<LEN>()) {
+            (Some(word), _) => *word,
+            (None, Some(bytes)) => std::array::from_fn(|index| *bytes.get(index).unwrap_or(&0)),
+            (None, None) => return 0,
+        };
+        self.0 = &self.0[LEN..];
+        u64::from_le_bytes(word) & u64::MAX >> (64 - 8 * LEN)
     }
 
     #[inline(always)]
@@ -144,7 +145,9 @@ fn put<const N: usize>(bytes: &mut &mut [u8], fields: [(u64, usize); N]) {
     let (mut start, rest) =
         std::mem::take(bytes).split_at_mut(fields.iter().map(|field| field.1).sum());
     for (value, len) in fields {
-        start[..len].copy_from_slice(&value.to_le_bytes()[..len]);
+        // A whole word is quicker to store, and the next field overwrites what is too much.
+        let stored = if start.len() < 8 { len } else { 8 };
+        start[..stored].copy_from_slice(&value.to_le_bytes()[..stored]);
         start = &mut start[len..];
     }
     *bytes = rest;
@@ -200,8 +203,11 @@ impl Head {
         }
 
         let head = value.get(..self.len).filter(|head| head.len() <= FULL_HEAD)?;
-        let blank = head.rchunks_exact(16).take_while(|chunk| *chunk == [0; 16]).count();
-        self.end = 1 + head[..head.len() - 16 * blank].iter().rposition(|&byte| byte != 0)?;
+        let words = head.as_rchunks::<16>().1;
+        let last = words.iter().rposition(|&word| word != [0; 16])?;
+        let blank = 16 * (words.len() - 1 - last)
+            + u128::from_le_bytes(words[last]).leading_zeros() as usize / 8;
+        self.end = head.len() - blank;
         let marks = usize::from(head[self.end - 1] - 1);
         self.tail = value.len() - prefix.0.len()..self.end.checked_sub(self.trailer_len(marks))?;
         if marks > MAX_MARKS || self.tail.end.checked_sub(self.tail.start)? > CAPACITY {

@@ -38,10 +38,24 @@ pub enum Operand {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
     Alone,
-    /// Only one keyword of the group with this name may be given.
-    OneOf(&'static str),
+    /// Only one keyword of that group may be given.
+    OneOf(Group),
     /// Only together with that keyword.
     With(Keyword),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Group {
+    Algorithm,
+    Store,
+    Mode,
+    Reply,
+}
+
+impl Group {
+    pub const fn name(self) -> &'static str {
+        ["algorithm", "store", "mode", "reply"][self as usize]
+    }
 }
 
 pub struct KeywordSpec {
@@ -72,33 +86,52 @@ pub const KEYWORDS: [KeywordSpec; 19] = [
     spec(Cost, "COST", Integer("cost"), Alone, "The units that this call needs. Default 1."),
     spec(Id, "ID", Text("id"), Alone, "Names the charge, so that a retry is free."),
     spec(Renew, "RENEW", Operand::None, With(Id), "Makes a repeat move its entry to the call's time."),
-    spec(Buckets, "BUCKETS", Integer("buckets"), OneOf("algorithm"), "Counts in this many buckets per window."),
-    spec(Weighted, "WEIGHTED", Operand::None, OneOf("algorithm"), "Estimates from two fixed windows."),
-    spec(Fixed, "FIXED", Operand::None, OneOf("algorithm"), "Counts in calendar periods."),
+    spec(Buckets, "BUCKETS", Integer("buckets"), OneOf(Group::Algorithm), "Counts in this many buckets per window."),
+    spec(Weighted, "WEIGHTED", Operand::None, OneOf(Group::Algorithm), "Estimates from two fixed windows."),
+    spec(Fixed, "FIXED", Operand::None, OneOf(Group::Algorithm), "Counts in calendar periods."),
     spec(From, "FROM", Operand::Time, With(Fixed), "The time that periods are counted from."),
-    spec(Packed, "PACKED", Operand::None, OneOf("store"), "Stores a new key as a compact string."),
-    spec(Scores, "SCORES", Text("unit"), OneOf("store"), "The unit of a sorted set's scores: s, ms, us or ns."),
+    spec(Packed, "PACKED", Operand::None, OneOf(Group::Store), "Stores a new key as a compact string."),
+    spec(Scores, "SCORES", Text("unit"), OneOf(Group::Store), "The unit of a sorted set's scores: s, ms, us or ns."),
     spec(Ban, "BAN", Text("duration"), Alone, "Bans the key for this long when it is denied."),
     spec(After, "AFTER", Integer("denials"), With(Ban), "The denials in one window that bring the ban. Default 1."),
     spec(Shadow, "SHADOW", Operand::None, Alone, "Tries the limit without enforcing it."),
     spec(Name, "NAME", Text("name"), Alone, "Counts the limit's calls under this name in INFO."),
     spec(And, "AND", Operand::None, Alone, "Starts another limit, up to 64 in all."),
     spec(At, "AT", Operand::Time, Alone, "Stands in for the server's clock, in tests and replays."),
-    spec(Force, "FORCE", Operand::None, OneOf("mode"), "Charges even past the limit."),
-    spec(Reserve, "RESERVE", Text("duration"), OneOf("mode"), "Books the first time that the cost fits, if it is this soon."),
-    spec(WithInfo, "WITHINFO", Operand::None, OneOf("reply"), "Replies with allowed, remaining, wait_ms, reset_ms and receipt."),
-    spec(Return, "RETURN", Text("fields"), OneOf("reply"), "Replies with these fields, which have commas between."),
+    spec(Force, "FORCE", Operand::None, OneOf(Group::Mode), "Charges even past the limit."),
+    spec(Reserve, "RESERVE", Text("duration"), OneOf(Group::Mode), "Books the first time that the cost fits, if it is this soon."),
+    spec(WithInfo, "WITHINFO", Operand::None, OneOf(Group::Reply), "Replies with allowed, remaining, wait_ms, reset_ms and receipt."),
+    spec(Return, "RETURN", Text("fields"), OneOf(Group::Reply), "Replies with these fields, which have commas between."),
 ];
 
-/// Each token as [`fold`] gives it.
-const FOLDED: [u64; KEYWORDS.len()] = {
-    let (mut folded, mut index) = ([0; KEYWORDS.len()], 0);
-    while index < KEYWORDS.len() {
+/// What the parser needs of each row, worked out once.
+#[derive(Clone, Copy)]
+struct Digest {
+    /// The token as [`fold`] gives it.
+    folded: u64,
+    /// The keywords that it cannot follow, itself included, and the one that it needs.
+    rivals: u32,
+    needs: u32,
+}
+
+const DIGESTS: [Digest; KEYWORDS.len()] = {
+    let mut digests = [Digest { folded: 0, rivals: 0, needs: 0 }; KEYWORDS.len()];
+    let mut pair = 0;
+    while pair < KEYWORDS.len() * KEYWORDS.len() {
+        let (index, other) = (pair / KEYWORDS.len(), pair % KEYWORDS.len());
         assert!(KEYWORDS[index].keyword as usize == index);
-        folded[index] = fold(KEYWORDS[index].token.as_bytes());
-        index += 1;
+        digests[index].folded = fold(KEYWORDS[index].token.as_bytes());
+        match (KEYWORDS[index].place, KEYWORDS[other].place) {
+            _ if index == other => digests[index].rivals |= 1 << other,
+            (OneOf(group), OneOf(same)) if group as u8 == same as u8 => {
+                digests[index].rivals |= 1 << other
+            }
+            (With(needed), _) => digests[index].needs = 1 << needed as u32,
+            _ => {}
+        }
+        pair += 1;
     }
-    folded
+    digests
 };
 
 /// A word of up to eight letters as one number, whatever their case. Any other word gives a number
@@ -158,28 +191,23 @@ impl Keywords {
     /// Adds a keyword that a caller gave, unless it clashes with one before it.
     #[inline]
     pub(super) fn add(&mut self, keyword: Keyword) -> Result<(), Error> {
-        let place = keyword.spec().place;
-        if self.has(keyword) {
-            return Err(Error::Repeated(keyword.token()));
+        match Self(self.0 & DIGESTS[keyword as usize].rivals).iter().next() {
+            None => self.0 |= 1 << keyword as u32,
+            Some(rival) if rival.keyword == keyword => return Err(Error::Repeated(rival.token)),
+            Some(rival) => return Err(Error::Conflict(rival.token, keyword.token())),
         }
-        if matches!(place, OneOf(_))
-            && let Some(rival) = self.iter().find(|rival| rival.place == place)
-        {
-            return Err(Error::Conflict(rival.token, keyword.token()));
-        }
-        self.0 |= 1 << keyword as u32;
         Ok(())
     }
 
     /// Checks that each keyword has the one it needs, and forgets those of the limit just read.
     #[inline]
     pub(super) fn end_limit(&mut self) -> Result<(), Error> {
-        for spec in self.iter() {
-            if let With(needed) = spec.place
-                && !self.has(needed)
-            {
-                return Err(Error::Needs(spec.token, needed.token()));
-            }
+        let lacks = |index: usize| self.0 & 1 << index != 0 && DIGESTS[index].needs & !self.0 != 0;
+        if let Some(spec) =
+            (0..KEYWORDS.len()).find(|&index| lacks(index)).map(|index| &KEYWORDS[index])
+            && let With(needed) = spec.place
+        {
+            return Err(Error::Needs(spec.token, needed.token()));
         }
         self.0 &= !Self::OF_LIMIT.0;
         Ok(())
@@ -189,7 +217,10 @@ impl Keywords {
     #[inline]
     pub(super) fn find(self, word: &[u8]) -> Result<Keyword, Error> {
         let folded = fold(word);
-        match FOLDED.iter().position(|&token| token == folded).map(|index| KEYWORDS[index].keyword)
+        match DIGESTS
+            .iter()
+            .position(|digest| digest.folded == folded)
+            .map(|index| KEYWORDS[index].keyword)
         {
             Some(keyword) if self.has(keyword) => Ok(keyword),
             _ => Err(self.unknown(word)),

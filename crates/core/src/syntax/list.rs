@@ -4,9 +4,9 @@ use smallvec::SmallVec;
 
 use super::number;
 use crate::error::Error;
-use crate::field::{self, Fields};
+use crate::field::{self, Field, Fields};
 use crate::rule::Quota;
-use crate::values::{MAX_WINDOWS, Units};
+use crate::values::{MAX_WINDOWS, Units, Window};
 
 /// Longer words are refused unread.
 const MAX_LEN: usize = 512;
@@ -17,9 +17,42 @@ pub fn quotas(word: &[u8], quotas: &mut SmallVec<[Quota; 3]>) -> Result<(), Erro
 }
 
 /// The same, but gives false for a word that does not start as a rule does, and may be a window.
-#[inline]
+#[inline(always)]
 pub(super) fn add_quotas(word: &[u8], quotas: &mut SmallVec<[Quota; 3]>) -> Result<bool, Error> {
-    let mut rest = if word.len() <= MAX_LEN { word } else { &[] };
+    // The usual spelling is read in one pass. From where the word departs from it, it is read as typed.
+    let mut rest = word;
+    loop {
+        let (limit, window) = match number::leading_integer(rest) {
+            (Some(limit), [b'/', window @ ..]) => (limit, window),
+            (Some(_), [] | [b's' | b'm' | b'h' | b'd'] | b"ms") if quotas.is_empty() => {
+                return Ok(false);
+            }
+            _ => break,
+        };
+        let Some((millis, after @ ([] | [b',', ..]))) = number::usual_millis(window, true) else {
+            break;
+        };
+        let (Ok(limit), Ok(window), ..MAX_WINDOWS) =
+            (Units::new(limit, ""), Window::from_millis(millis), quotas.len())
+        else {
+            break;
+        };
+        quotas.push(Quota { limit, window });
+        let [_, more @ ..] = after else { return Ok(true) };
+        rest = more;
+    }
+    add_as_typed(word, rest, quotas)
+}
+
+#[inline(never)]
+fn add_as_typed(
+    word: &[u8],
+    mut rest: &[u8],
+    quotas: &mut SmallVec<[Quota; 3]>,
+) -> Result<bool, Error> {
+    if word.len() > MAX_LEN {
+        return Err(Error::Rule.in_word(word));
+    }
     loop {
         let Some((limit, after)) = split_limit(rest) else {
             return match quotas.len() {
@@ -44,7 +77,6 @@ pub(super) fn add_quotas(word: &[u8], quotas: &mut SmallVec<[Quota; 3]>) -> Resu
 }
 
 /// The text before and after the `/` or `per` that follows a number.
-#[inline]
 fn split_limit(text: &[u8]) -> Option<(&[u8], &[u8])> {
     let end = text
         .iter()
@@ -59,23 +91,29 @@ fn split_limit(text: &[u8]) -> Option<(&[u8], &[u8])> {
 
 #[inline]
 pub(super) fn fields(word: &[u8]) -> Result<Fields, Error> {
-    let mut fields = Fields::NONE;
-    for name in word[..word.len().min(MAX_LEN)].split(|&byte| byte == b',') {
-        let exact = field::NAMES.iter().find(|(_, known)| known.as_bytes() == name);
-        let typed = || {
-            field::NAMES
-                .iter()
-                .find(|(_, known)| known.as_bytes().eq_ignore_ascii_case(name.trim_ascii()))
-        };
-        match exact.or_else(typed) {
-            Some(&(field, _)) if !fields.has(field) && word.len() <= MAX_LEN => {
-                fields = fields.with(field)
-            }
-            _ => {
-                return Err(Error::Field(field::NAMES.map(|(_, name)| name).join(", ").into())
-                    .in_word(name));
-            }
-        }
+    let (mut fields, mut rest) = (Fields::NONE, word);
+    while let Some((field, after @ ([] | [b',', ..]))) = Field::at_start_of(rest)
+        && !fields.has(field)
+    {
+        fields = fields.with(field);
+        let [_, more @ ..] = after else { return Ok(fields) };
+        rest = more;
     }
-    Ok(fields)
+    fields_as_typed(word)
+}
+
+#[inline(never)]
+fn fields_as_typed(word: &[u8]) -> Result<Fields, Error> {
+    let refuse =
+        |word| Error::Field(field::NAMES.map(|(_, name)| name).join(", ").into()).in_word(word);
+    if word.len() > MAX_LEN {
+        return Err(refuse(word));
+    }
+    word.split(|&byte| byte == b',').try_fold(
+        Fields::NONE,
+        |fields, name| match Field::at_start_of(&name.trim_ascii().to_ascii_lowercase()) {
+            Some((field, [])) if !fields.has(field) => Ok(fields.with(field)),
+            _ => Err(refuse(name)),
+        },
+    )
 }

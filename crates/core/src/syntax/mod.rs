@@ -9,7 +9,7 @@ mod parse;
 
 pub use command::Command;
 pub use encode::encode;
-pub use keyword::{Keyword, KeywordSpec, Keywords, Operand, Place};
+pub use keyword::{Group, Keyword, KeywordSpec, Keywords, Operand, Place};
 pub use list::quotas;
-pub use number::{count, integer, span, time, units, window};
+pub use number::{count, integer, leading_integer, span, time, units, window};
 pub use parse::{parse, parse_ban, parse_top};

@@ -7,20 +7,32 @@ use crate::values::{Span, Time, Units, Window};
 /// Longer text is refused unread.
 const MAX_LEN: usize = 64;
 
+const SECOND: u64 = 1000;
+const MINUTE: u64 = 60 * SECOND;
+const HOUR: u64 = 60 * MINUTE;
+const DAY: u64 = 24 * HOUR;
+
 /// Stands for text that is not a number. Every range refuses it.
 const INVALID: u64 = u64::MAX;
+
+/// The number that `text` starts with, if it has 1 to 19 digits, and the rest. Those cannot overflow.
+#[inline(always)]
+pub fn leading_integer(text: &[u8]) -> (Option<u64>, &[u8]) {
+    let (mut value, mut len) = (0u64, 0);
+    while let Some(digit @ 0..10) = text.get(len).map(|byte| byte.wrapping_sub(b'0')) {
+        if len == 19 {
+            return (None, text);
+        }
+        (value, len) = (value * 10 + u64::from(digit), len + 1);
+    }
+    ((len > 0).then_some(value), &text[len..])
+}
 
 /// Decimal digits and nothing else.
 #[inline]
 pub fn integer(text: &[u8]) -> Option<u64> {
-    // 19 digits cannot overflow.
-    if text.is_empty() || text.len() > 19 {
-        return None;
-    }
-    text.iter().try_fold(0, |value: u64, byte| {
-        let digit = byte.wrapping_sub(b'0');
-        (digit < 10).then(|| value * 10 + u64::from(digit))
-    })
+    let (value, rest) = leading_integer(text);
+    value.filter(|_| rest.is_empty())
 }
 
 /// A whole number, which may end in `.0`, as a float prints.
@@ -84,17 +96,29 @@ enum Length {
 /// Seconds, or numbers with units.
 #[inline]
 fn length(text: &[u8], bare_unit: bool) -> Result<Length, Error> {
-    let digits = text.iter().take(20).take_while(|byte| byte.is_ascii_digit()).count();
-    let (number, name) = text.split_at(digits);
-    // The usual forms: `60`, `60s` and `s`.
-    let whole =
-        if digits == 0 && bare_unit && !name.is_empty() { Some(1) } else { integer(number) };
-    match (whole, if name.is_empty() { Some(Length::Millis(1000)) } else { unit(name) }) {
-        (Some(whole), Some(Length::Millis(unit))) => Ok(Length::Millis(whole.saturating_mul(unit))),
+    match usual_millis(text, bare_unit) {
+        Some((millis, [])) => Ok(Length::Millis(millis)),
         _ => compound(trim(text), bare_unit),
     }
 }
 
+/// Reads the usual forms, `60`, `60s` and `s`, off the start of `text`.
+#[inline(always)]
+pub(super) fn usual_millis(text: &[u8], bare_unit: bool) -> Option<(u64, &[u8])> {
+    let (whole, rest) = leading_integer(text);
+    let (unit, rest) = match rest {
+        [] => return Some((whole?.saturating_mul(SECOND), rest)),
+        [b'm', b's', rest @ ..] => (1, rest),
+        [b's', rest @ ..] => (SECOND, rest),
+        [b'm', rest @ ..] => (MINUTE, rest),
+        [b'h', rest @ ..] => (HOUR, rest),
+        [b'd', rest @ ..] => (DAY, rest),
+        _ => return None,
+    };
+    Some((whole.or(bare_unit.then_some(1))?.saturating_mul(unit), rest))
+}
+
+#[inline(never)]
 fn compound(text: &[u8], bare_unit: bool) -> Result<Length, Error> {
     /// Fractions are added up in these parts of a millisecond, and rounded once.
     const PARTS: u128 = 10u128.pow(18);
@@ -110,7 +134,7 @@ fn compound(text: &[u8], bare_unit: bool) -> Result<Length, Error> {
         let number = if number.is_empty() && is_alone && bare_unit { b"1" } else { number };
         let unit = match (name, unit(name)) {
             (b"M", _) => return Err(Error::MinuteOrMonth),
-            (b"", _) if is_alone => 1000,
+            (b"", _) if is_alone => SECOND,
             (_, Some(Length::Millis(unit))) => unit,
             (_, Some(Length::Months(unit))) if is_alone => {
                 return Ok(Length::Months(count(number).saturating_mul(unit)));
@@ -133,7 +157,6 @@ fn take<'a>(text: &mut &'a [u8], test: impl Fn(&u8) -> bool) -> &'a [u8] {
     taken
 }
 
-#[inline]
 fn unit(name: &[u8]) -> Option<Length> {
     const fn of(names: &[&str], length: Length) -> ([u64; 5], Length) {
         let (mut folded, mut index) = ([u64::MAX; 5], 0);
@@ -144,12 +167,12 @@ fn unit(name: &[u8]) -> Option<Length> {
         (folded, length)
     }
     const UNITS: [([u64; 5], Length); 8] = [
-        of(&["s", "sec", "secs", "second", "seconds"], Length::Millis(1000)),
-        of(&["m", "min", "mins", "minute", "minutes"], Length::Millis(60_000)),
+        of(&["s", "sec", "secs", "second", "seconds"], Length::Millis(SECOND)),
+        of(&["m", "min", "mins", "minute", "minutes"], Length::Millis(MINUTE)),
         of(&["ms"], Length::Millis(1)),
-        of(&["h", "hour", "hours"], Length::Millis(3_600_000)),
-        of(&["d", "day", "days"], Length::Millis(86_400_000)),
-        of(&["w", "week", "weeks"], Length::Millis(604_800_000)),
+        of(&["h", "hour", "hours"], Length::Millis(HOUR)),
+        of(&["d", "day", "days"], Length::Millis(DAY)),
+        of(&["w", "week", "weeks"], Length::Millis(7 * DAY)),
         of(&["mo", "mos", "month", "months"], Length::Months(1)),
         of(&["year", "years"], Length::Months(12)),
     ];

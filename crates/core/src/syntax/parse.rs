@@ -75,7 +75,7 @@ impl<'a, W: AsRef<[u8]>> Parser<'a, W> {
         Some(word.as_ref())
     }
 
-    #[inline]
+    #[inline(always)]
     fn rule(&mut self, limit: &mut Limit<'a>) -> Result<(), Error> {
         let Some(word) = self.next() else { return Err(Error::Incomplete) };
         if list::add_quotas(word, &mut limit.rule.quotas)? {
@@ -90,7 +90,7 @@ impl<'a, W: AsRef<[u8]>> Parser<'a, W> {
 
     /// The next keyword and its operand. A word is only ever a keyword where an option can start,
     /// so keys and IDs may spell anything.
-    #[inline]
+    #[inline(always)]
     fn option(&mut self) -> Result<Option<(Keyword, &'a [u8])>, Error> {
         let Some(word) = self.next() else { return Ok(None) };
         let keyword = self.command.options().find(word)?;
@@ -104,7 +104,7 @@ impl<'a, W: AsRef<[u8]>> Parser<'a, W> {
     }
 
     /// Reads options to the end, or through an `AND`. Gives true in that case.
-    #[inline]
+    #[inline(never)]
     fn options(&mut self, limit: &mut Limit<'a>, options: &mut Options) -> Result<bool, Error> {
         let (mut has_more, mut fixed, mut after) = (false, Algorithm::FIXED, None);
         while !has_more && let Some((keyword, value)) = self.option()? {
