@@ -4,7 +4,7 @@ use rand::prelude::*;
 use redis::FromRedisValue;
 use sliding_window_harness::Connection;
 
-use crate::meter::{self, MAIN_SERVER, measure, median};
+use crate::meter::{self, SERVERS, measure, median};
 use crate::table;
 use crate::traffic::{Call, Shape};
 
@@ -12,26 +12,27 @@ const ROUNDS: usize = 5;
 const CALLS_PER_ROUND: usize = 8000;
 
 #[derive(Clone, Copy)]
-pub struct Store {
-    pub name: &'static str,
-    pub charge: &'static str,
+struct Store {
+    name: &'static str,
+    charge: &'static str,
     /// The prefix of its read commands.
-    pub family: &'static str,
-    pub options: &'static str,
+    family: &'static str,
+    options: &'static str,
 }
 
-pub const LOG: Store = Store { name: "log", charge: "SW.ACQUIRE", family: "SW", options: "" };
-pub const BUCKETS: Store =
+const LOG: Store = Store { name: "log", charge: "SW.ACQUIRE", family: "SW", options: "" };
+const BUCKETS: Store =
     Store { name: "buckets", charge: "SWC.INCR", family: "SWC", options: "BUCKETS 60" };
-pub const PACKED_LOG: Store = Store { name: "packed log", options: "PACKED", ..LOG };
+const PACKED_LOG: Store = Store { name: "packed log", options: "PACKED", ..LOG };
 
-const STORES: [Store; 6] = [
+const STORES: [Store; 7] = [
     LOG,
     BUCKETS,
     Store { name: "weighted", options: "WEIGHTED", ..BUCKETS },
     PACKED_LOG,
     Store { name: "packed buckets", options: "BUCKETS 60 PACKED", ..BUCKETS },
     Store { name: "packed weighted", options: "WEIGHTED PACKED", ..BUCKETS },
+    Store { name: "packed fixed", options: "FIXED PACKED", ..BUCKETS },
 ];
 
 /// What is timed, once the keys are at steady state.
@@ -40,13 +41,20 @@ enum Action {
     /// The same charges as filled the keys, with these options.
     Charge(&'static str),
     ChargeWithId,
+    /// Each key has as many IDs as its limit, and they are given again and again, with these options.
+    Repeat(&'static str),
     /// One caller in two has a clock that is a tenth of a window behind.
     SkewedCharge,
     ServerClock,
     NewKey,
     Reserve,
-    Refund,
+    /// That command, on a nameless charge.
+    Amend(&'static str),
     Read(&'static str),
+    Info,
+    Ban,
+    /// Three windows, or for `FIXED` a month.
+    Plan,
     ThreeSingles,
     ThreeTogether,
 }
@@ -67,7 +75,9 @@ const fn mixed(name: &'static str, action: Action, load: f64) -> Feature {
     Feature { name, action, load, mixed: true }
 }
 
-const FEATURES: [Feature; 19] = [
+const EVERY_FIELD: &str = "RETURN allowed,remaining,wait_ms,reset_ms,receipt,limit,window_ms,used,next_ms,over,repeat,banned_ms,previous,current,now_ms";
+
+const FEATURES: [Feature; 29] = [
     feature("admitted", Action::Charge(""), 0.7),
     feature("admitted, `WITHINFO`", Action::Charge("WITHINFO"), 0.7),
     feature("mostly denied", Action::Charge(""), 6.0),
@@ -82,7 +92,17 @@ const FEATURES: [Feature; 19] = [
     feature("`FORCE`", Action::Charge("FORCE"), 1.2),
     feature("`RESERVE`, growing queue", Action::Reserve, 2.0),
     mixed("`RESERVE`, mixed costs", Action::Reserve, 2.0),
-    mixed("`SW.REFUND`, any entry", Action::Refund, 0.7),
+    mixed("`SW.REFUND`, any entry", Action::Amend("REFUND"), 0.7),
+    mixed("`SW.SETTLE`, any entry", Action::Amend("SETTLE"), 0.7),
+    feature("`ID`, mostly repeats", Action::Repeat(""), 3.0),
+    feature("`RENEW`", Action::Repeat("RENEW"), 3.0),
+    feature("`RETURN` of every field", Action::Charge(EVERY_FIELD), 1.2),
+    feature("`NAME`", Action::Charge("NAME api"), 0.7),
+    feature("`SHADOW`", Action::Charge("SHADOW"), 1.2),
+    feature("`BAN`, counting denials", Action::Charge("BAN 1m AFTER 1000000"), 6.0),
+    feature("`SW.BAN`", Action::Ban, 0.7),
+    feature("three windows, or a month", Action::Plan, 0.7),
+    feature("`SW.INFO`", Action::Info, 2.0),
     feature("`AVAILABLE`", Action::Read("AVAILABLE"), 2.0),
     feature("`TTL`", Action::Read("TTL"), 2.0),
     feature("three single calls", Action::ThreeSingles, 0.7),
@@ -90,10 +110,11 @@ const FEATURES: [Feature; 19] = [
 ];
 
 pub fn run() {
-    let server = meter::start(MAIN_SERVER, "");
-    for (window_seconds, limit, keys) in [(30, 40, 300), (900, 30_000, 1)] {
+    let sizes = |name| [(name, 30, 40, 300), (name, 900, 30_000, 1)];
+    for (name, window_seconds, limit, keys) in SERVERS.into_iter().flat_map(sizes) {
+        let server = meter::start(name, "");
         let title = format!(
-            "Features at limit {}, window {window_seconds} s: µs of server CPU",
+            "Features on {name} at limit {}, window {window_seconds} s: µs of server CPU",
             table::grouped(limit)
         );
         table::heading(&title, ["Call"].into_iter().chain(STORES.map(|store| store.name)));
@@ -118,8 +139,8 @@ impl Case<'_> {
     /// `None` where the store does not have the feature.
     fn time(&self, redis: &mut Connection) -> Option<f64> {
         let action = self.feature.action;
-        let no_ids = action == Action::ChargeWithId && self.store.name != LOG.name;
-        if no_ids || (action == Action::Reserve && self.store.options.contains("WEIGHTED")) {
+        let has = |options: &[&str]| options.iter().any(|option| self.store.options.contains(option));
+        if (action == Action::Reserve && has(&["WEIGHTED", "FIXED"])) || (action == Action::Plan && self.store.name != PACKED_LOG.name && !has(&["FIXED"])) {
             return None;
         }
         redis.run("FLUSHALL SYNC");
@@ -129,17 +150,19 @@ impl Case<'_> {
         let mut random = StdRng::seed_from_u64(1);
         let mut round = || {
             let lines = calls.by_ref().take(CALLS_PER_ROUND).flat_map(|call| match action {
-                Action::Refund => {
+                Action::Amend(name) => {
                     let live = random.random_range(filled.len() / 2..filled.len());
                     let (.., receipt) =
                         <(i64, i64, i64, i64, Option<String>)>::from_redis_value_ref(&filled[live])
                             .expect("info");
                     Vec::from_iter(
                         receipt.map(|receipt| {
-                            format!("SW.REFUND a:{} {receipt} 1", filling[live].key)
+                            format!("SW.{name} a:{} {receipt} {}", filling[live].key, 1 + call.random % 3)
                         }),
                     )
                 }
+                Action::Ban => vec![format!("SW.BAN a:{} 1m AT {}", call.key, filling[filling.len() - 1].time)],
+                Action::Info => vec![format!("SW.INFO {} AT {}", self.limit("a", &call), filling[filling.len() - 1].time)],
                 Action::Read(name) => {
                     let call = Call { time: filling[filling.len() - 1].time, ..call };
                     vec![format!(
@@ -158,7 +181,7 @@ impl Case<'_> {
 
     fn fill(&self, call: &Call) -> Vec<String> {
         match self.feature.action {
-            Action::Refund | Action::Read(_) => vec![self.charge("a", call, "WITHINFO")],
+            Action::Amend(_) | Action::Read(_) | Action::Info | Action::Ban => vec![self.charge("a", call, "WITHINFO")],
             _ => self.lines(call),
         }
     }
@@ -167,6 +190,15 @@ impl Case<'_> {
         let line = match self.feature.action {
             Action::Charge(options) => self.charge("a", call, options),
             Action::ChargeWithId => self.charge("a", call, &format!("ID {}", call.uuid())),
+            Action::Repeat(options) => self.charge("a", call, &format!("ID {} {options}", call.random % u128::from(self.shape.limit))),
+            Action::Plan => {
+                let Shape { window_seconds: seconds, limit, .. } = self.shape;
+                let rule = match self.store.family {
+                    "SW" => format!("{}/{}ms,{limit}/{seconds}s,{}/{}s", limit / 10, seconds * 16, limit * 3, seconds * 3),
+                    _ => format!("{}/month FIXED", limit * 1000),
+                };
+                format!("{} a:{} {rule} AT {}", self.store.charge, call.key, call.time)
+            }
             Action::SkewedCharge => {
                 let lag = (call.random % 2) as u64 * self.shape.window_seconds * 100;
                 self.charge("a", &Call { time: call.time - lag, ..*call }, "")
@@ -187,7 +219,7 @@ impl Case<'_> {
                 let limits = ["a", "b", "c"].map(|prefix| self.limit(prefix, call));
                 format!("SW.MACQUIRE {} AT {}", limits.join(" AND "), call.time)
             }
-            Action::Refund | Action::Read(_) => unreachable!("these depend on the filling"),
+            Action::Amend(_) | Action::Read(_) | Action::Info | Action::Ban => unreachable!("these depend on the filling"),
         };
         vec![line]
     }

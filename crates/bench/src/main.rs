@@ -1,19 +1,25 @@
 //! `make bench`. Prints Markdown tables; `docs/performance.md` explains the method.
 
+mod budgets;
 mod chart;
 mod client;
 mod features;
 mod latency;
+mod live;
 mod meter;
 mod race;
+mod sizes;
 mod stalls;
 mod table;
 mod traffic;
 
-const SUITES: [(&str, fn()); 6] = [
+const SUITES: [(&str, fn()); 9] = [
+    ("live", live::run),
     ("race", race::headline),
     ("servers", race::other_servers),
     ("features", features::run),
+    ("budgets", budgets::run),
+    ("sizes", sizes::run),
     ("stalls", stalls::run),
     ("latency", latency::run),
     ("client", client::run),

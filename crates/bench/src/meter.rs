@@ -3,10 +3,12 @@
 use redis::Value;
 use sliding_window_harness::{Connection, Server, command, server_program};
 
-const PIPELINE: usize = 500;
+pub const PIPELINE: usize = 500;
 
 /// The server of the headline figures.
 pub const MAIN_SERVER: &str = "redis-8.8";
+
+pub const SERVERS: [&str; 3] = [MAIN_SERVER, "redis-7.0", "valkey-9.1"];
 
 /// Starts one of the servers that `scripts/server` knows, with the module.
 pub fn start(name: &str, config: &str) -> Server {
@@ -38,7 +40,9 @@ pub fn measure(redis: &mut Connection, lines: impl IntoIterator<Item = String>) 
 }
 
 fn cpu_seconds(redis: &mut Connection) -> f64 {
-    redis.info_number("cpu", "used_cpu_user") + redis.info_number("cpu", "used_cpu_sys")
+    let info = redis.text("INFO cpu");
+    let seconds = info.lines().filter_map(|line| line.strip_prefix("used_cpu_user:").or(line.strip_prefix("used_cpu_sys:")));
+    seconds.map(|seconds| seconds.parse::<f64>().expect("seconds")).sum()
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {

@@ -1,11 +1,11 @@
-//! The module against the scripts it replaces, on one server and one trace.
+//! The module against the scripts it replaces, on one server and one trace, whose times are given with `AT`.
 
 use redis::Value;
-use sliding_window_harness::{Connection, Server, lua, root};
+use sliding_window_harness::{Connection, Server, lua};
 
 use crate::meter::{self, MAIN_SERVER, geometric_mean, measure, median};
 use crate::traffic::{Call, Shape};
-use crate::{chart, table};
+use crate::table;
 
 const ROUNDS: usize = 9;
 const CALLS_PER_ROUND: usize = 20_000;
@@ -127,7 +127,7 @@ fn shapes(window_seconds: u64, sizes: [(u64, u64); 3]) -> Vec<Shape> {
     sizes.into_iter().flat_map(loads).collect()
 }
 
-fn headline_shapes() -> Vec<Shape> {
+pub fn headline_shapes() -> Vec<Shape> {
     shapes(60, [(10, 1000), (100, 200), (10_000, 4)])
 }
 
@@ -205,14 +205,6 @@ pub fn headline() {
     for heat in &heats {
         table::row(&heat.label, heat.bytes.map(|bytes| table::grouped(bytes as u64)));
     }
-    let bars = CONTENDERS.map(|contender| chart::Bar {
-        label: contender.name(),
-        value: mean.cpu[contender as usize],
-        highlighted: !matches!(contender, Incr | EmptyCall) && contender.script().is_none(),
-    });
-    let svg =
-        chart::draw("Server CPU per call on Redis 8.8, in microseconds (less is better)", &bars);
-    std::fs::write(root().join("docs/performance.svg"), svg).expect("docs/ is writable");
 }
 
 pub fn other_servers() {

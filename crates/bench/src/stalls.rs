@@ -1,11 +1,8 @@
-//! The slowest single call on very large keys, and on very many.
-
-use std::time::Instant;
+//! The slowest single call on very large keys.
 
 use redis::Value;
-use sliding_window_harness::{Connection, Server};
+use sliding_window_harness::Connection;
 
-use crate::features::{BUCKETS, LOG, PACKED_LOG, Store};
 use crate::meter::{self, MAIN_SERVER, measure, median};
 use crate::table;
 
@@ -13,139 +10,114 @@ const START: u64 = 1_700_000_000_000;
 const WINDOW: u64 = 3_600_000;
 const RUNS: usize = 3;
 
+#[derive(Clone, Copy)]
 struct Case {
     name: &'static str,
-    store: Store,
+    /// The options that pick the algorithm and the store.
+    options: &'static str,
     entries: u64,
     /// Costs run from 1 to this.
     largest_cost: u64,
+    has_ids: bool,
 }
 
-const FINE_BUCKETS: Store = Store { options: "BUCKETS 3600", ..BUCKETS };
+const LOG: Case = Case { name: "sorted set, 1,000,000 entries", options: "", entries: 1_000_000, largest_cost: 1, has_ids: false };
+const NAMED: Case = Case { name: "packed, 1,000,000 IDs and costs", largest_cost: 5000, has_ids: true, ..LOG };
 
 const CASES: [Case; 6] = [
-    Case { name: "log, 1,000,000 entries", store: LOG, entries: 1_000_000, largest_cost: 1 },
-    Case { name: "log, 1,000,000 mixed costs", store: LOG, entries: 1_000_000, largest_cost: 5000 },
-    Case {
-        name: "packed log, 1,000,000 entries",
-        store: PACKED_LOG,
-        entries: 1_000_000,
-        largest_cost: 1,
-    },
-    Case {
-        name: "packed log, 1,000,000 mixed costs",
-        store: PACKED_LOG,
-        entries: 1_000_000,
-        largest_cost: 5000,
-    },
-    Case { name: "3,600 buckets", store: FINE_BUCKETS, entries: 3600, largest_cost: 5000 },
-    Case {
-        name: "3,600 packed buckets",
-        store: Store { options: "BUCKETS 3600 PACKED", ..BUCKETS },
-        entries: 3600,
-        largest_cost: 5000,
-    },
+    LOG,
+    Case { name: "packed, 1,000,000 entries", options: "PACKED", ..LOG },
+    Case { name: "packed, 10,000,000 costs", entries: 10_000_000, has_ids: false, ..NAMED },
+    NAMED,
+    Case { name: "hash, 120 buckets", options: "BUCKETS 120", entries: 120, has_ids: false, ..NAMED },
+    Case { name: "packed, 3,600 buckets", options: "BUCKETS 3600", entries: 3600, has_ids: false, ..NAMED },
 ];
 
 pub fn run() {
-    let server = meter::start(
-        MAIN_SERVER,
-        "slowlog-log-slower-than 20\nslowlog-max-len 100000\nappendonly yes\nauto-aof-rewrite-percentage 0",
-    );
-    let columns =
-        ["Key", "while filling", "half expired: read", "half expired: charge", "all expired"];
+    let server = meter::start(MAIN_SERVER, "slowlog-log-slower-than 20\nslowlog-max-len 100000\nappendonly yes\nauto-aof-rewrite-percentage 0");
+    let redis = &mut server.connect();
+    let columns = ["Key", "growing", "steady state", "read or denial", "half expired", "all expired"];
     table::heading("Slowest call, ms", columns);
-    for case in &CASES {
-        let runs: Vec<_> = (0..RUNS).map(|_| case.run(&server)).collect();
-        table::row(
-            case.name,
-            (0..4).map(|column| format!("{:.2}", median(runs.iter().map(|run| run[column])))),
-        );
+    for case in CASES {
+        let runs = Vec::from_iter((0..if case.entries > LOG.entries { 1 } else { RUNS }).map(|_| case.run(redis)));
+        table::row(case.name, (0..5).map(|column| format!("{:.3}", median(runs.iter().map(|run| run[column])))));
     }
 
-    table::heading(
-        "A million keys with one charge each",
-        ["Store", "µs per new key", "µs per old key", "bytes per key", "slowest call, ms"],
-    );
-    for store in [LOG, BUCKETS, PACKED_LOG] {
-        let mut redis = server.connect();
-        reset(&mut redis);
-        let memory = redis.info_number("memory", "used_memory");
-        let charge = |key| format!("{} rate:{key} 1h 100 {}", store.charge, store.options);
-        let new = measure(&mut redis, (0..1_000_000).map(charge)).cpu;
-        let bytes = (redis.info_number("memory", "used_memory") - memory) / 1e6;
-        let old = measure(&mut redis, (0..1_000_000).map(|key| charge(key * 7919 % 1_000_000))).cpu;
-        let slowest = slowest_logged(&mut redis);
-        table::row(
-            store.name,
-            [
-                format!("{new:.2}"),
-                format!("{old:.2}"),
-                format!("{bytes:.0}"),
-                format!("{slowest:.2}"),
-            ],
-        );
+    table::heading("A sorted set's one move to the packed store, ms", ["Entries", "move"]);
+    for entries in [1000, 100_000, 1_000_000] {
+        redis.run("FLUSHALL SYNC");
+        let case = Case { entries, ..LOG };
+        measure(redis, (0..entries).map(|entry| case.charge("k", entry)));
+        let slowest = slowest(redis, [format!("SW.ACQUIRE k 1h 1 COST 2 FORCE AT {}", case.time(entries))]);
+        table::row(&table::grouped(entries), [format!("{slowest:.1}")]);
+    }
+
+    table::heading("`SW.MACQUIRE` of 64 counters, half expired, ms", ["Counters", "call"]);
+    for case in &CASES[4..] {
+        redis.run("FLUSHALL SYNC");
+        measure(redis, (0..64 * case.entries).map(|call| case.charge(&format!("k{}", call % 64), call / 64)));
+        let limits = Vec::from_iter((0..64).map(|key| format!("k{key} 1h 999999999 {}", case.options)));
+        let call = format!("SW.MACQUIRE {} AT {}", limits.join(" AND "), START + WINDOW * 3 / 2);
+        table::row(case.name, [format!("{:.2}", slowest(redis, [call]))]);
     }
 }
 
 impl Case {
-    fn run(&self, server: &Server) -> [f64; 4] {
-        let mut redis = server.connect();
-        reset(&mut redis);
-        let Store { charge, family, options, .. } = self.store;
-        let cost = |entry: u64| 1 + entry * 7919 % self.largest_cost;
-        let time = |entry: u64| START + entry * WINDOW / self.entries;
-        let limit: u64 = (0..self.entries).map(cost).sum();
-        let rule = |key: &str| format!("{key} {WINDOW}ms {limit} {options}");
-        measure(
-            &mut redis,
-            (0..self.entries).map(|entry| {
-                format!("{charge} {} COST {} AT {}", rule("half"), cost(entry), time(entry))
-            }),
-        );
-        let filling = slowest_logged(&mut redis);
-        redis.run("COPY half all");
+    fn cost(&self, entry: u64) -> u64 {
+        1 + entry % self.entries * 7919 % self.largest_cost
+    }
 
-        let reads = |key: &str, now: u64| {
-            let wait = format!("{family}.TTL {} COST {} AT {now}", rule(key), limit / 4 * 3);
-            [format!("{family}.AVAILABLE {} AT {now}", rule(key)), wait]
-        };
-        let charges =
-            |key: &str, now: u64| vec![format!("{charge} {} AT {now} WITHINFO", rule(key)); 600];
-        let (half_way, later) = (START + WINDOW * 3 / 2, START + WINDOW * 3);
-        [
-            filling,
-            slowest_round_trip(&mut redis, reads("half", half_way)),
-            slowest_round_trip(&mut redis, charges("half", half_way)),
-            slowest_round_trip(
-                &mut redis,
-                reads("all", later).into_iter().chain(charges("all", later).into_iter().take(1)),
-            ),
-        ]
+    fn time(&self, entry: u64) -> u64 {
+        START + entry * WINDOW / self.entries
+    }
+
+    fn charge(&self, key: &str, entry: u64) -> String {
+        self.charge_at(key, entry, self.time(entry))
+    }
+
+    fn charge_at(&self, key: &str, entry: u64, time: u64) -> String {
+        let id = if self.has_ids { format!("ID {}", uuid::Uuid::from_u128(entry.into())) } else { String::new() };
+        format!("SW.MACQUIRE {key} 1h 1000000000000 {} COST {} {id} AT {time}", self.options, self.cost(entry))
+    }
+
+    fn run(&self, redis: &mut Connection) -> [f64; 5] {
+        redis.run("FLUSHALL SYNC");
+        let (entries, options) = (self.entries, self.options);
+        let growing = slowest(redis, (0..entries).map(|entry| self.charge("k", entry)));
+        // One window on, the key has been at its full size for a while.
+        let turn = entries.min(LOG.entries);
+        measure(redis, (entries..entries + turn).map(|entry| self.charge("k", entry)));
+        let steady = slowest(redis, (entries + turn..entries + turn * 5 / 4).map(|entry| self.charge("k", entry)));
+        redis.run("COPY k copy");
+
+        let (next, used) = (entries + turn * 5 / 4, (0..entries).map(|entry| self.cost(entry)).sum::<u64>());
+        let now = self.time(next);
+        // The limit is halved, the window is shortened, half has expired, or the cost is half the limit.
+        let questions = [("1h", used / 2, 1, now), ("30m", used / 4, 1, now), ("1h", used / 4, 1, now + WINDOW / 2), ("1h", used, used / 2, now)];
+        let mut slowest_read = 0f64;
+        for (window, limit, cost, time) in questions {
+            let rule = format!("k {window} {limit} {options} COST {cost} AT {time}");
+            let id = if self.has_ids { "ID new" } else { "" };
+            for line in [format!("SW.INFO {rule}"), format!("SW.MACQUIRE {rule} {id} WITHINFO")] {
+                slowest_read = slowest_read.max(measure(redis, vec![line; 200]).cpu / 1000.0);
+            }
+        }
+        let mut later = |key, time| slowest(redis, (next..next + 600).map(|entry| self.charge_at(key, entry, time)));
+        [growing, steady, slowest_read, later("k", now + WINDOW / 2), later("copy", now + 2 * WINDOW)]
     }
 }
 
-fn reset(redis: &mut Connection) {
-    redis.run("FLUSHALL SYNC");
+/// In milliseconds, from `SLOWLOG`. It leaves out calls under 0.02 ms.
+fn slowest(redis: &mut Connection, lines: impl IntoIterator<Item = String>) -> f64 {
     redis.run("SLOWLOG RESET");
-}
-
-/// As the client sees it, so with the write to the AOF.
-fn slowest_round_trip(redis: &mut Connection, lines: impl IntoIterator<Item = String>) -> f64 {
-    let timed = |line: String| {
-        let start = Instant::now();
-        redis.run(&line);
-        start.elapsed().as_secs_f64() * 1000.0
-    };
-    lines.into_iter().map(timed).fold(0.0, f64::max)
-}
-
-/// From `SLOWLOG`, for calls that were pipelined.
-fn slowest_logged(redis: &mut Connection) -> f64 {
+    let mut lines = lines.into_iter().peekable();
+    while lines.peek().is_some() {
+        measure(redis, lines.by_ref().take(100_000));
+    }
     let entries: Vec<Vec<Value>> = redis.query("SLOWLOG GET -1");
     let micros = entries.iter().filter_map(|entry| match entry[2] {
         Value::Int(micros) => Some(micros),
         _ => None,
     });
-    micros.max().unwrap_or(0) as f64 / 1000.0
+    micros.max().unwrap_or(20) as f64 / 1000.0
 }
