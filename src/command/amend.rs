@@ -64,8 +64,8 @@ fn amend<'a>(
 ) -> Result<(), Error> {
     let clock = Clock::new(at, context.now())?;
     let news = {
-        let mut store = Store::Missing;
-        store.open(context.opener().open(key, Access::Write), None, purpose, clock)?;
+        let mut store = Store::new(context.opener().open(key, Access::Write), None);
+        store.read(None, purpose, clock)?;
         let write = plan(&mut store, clock)?;
         if !write.is_empty() {
             store.commit(&write);

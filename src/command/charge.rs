@@ -1,131 +1,94 @@
 //! The commands that charge: `SW.ACQUIRE`, `SWC.INCR` and `SW.MACQUIRE`.
 
 use sliding_window_core::syntax::{self, Command};
-use sliding_window_core::{
-    Claim, Clock, Limit, MAX_LIMITS, Options, Request, Verdict, decide, report,
-};
+use sliding_window_core::{Claim, Clock, Limit, Options, Request, Verdict, decide, report};
+use smallvec::SmallVec;
 
 use super::news::News;
 use super::reply::{Reply, Shape};
 use crate::error::Error;
-use crate::host::{Access, Context, Opener, Text};
+use crate::host::{Access, Context, Text};
 use crate::stats;
 use crate::store::{Purpose, Store};
 
-pub fn run(
+/// One limit needs no heap, and no checks beyond the server's own.
+pub fn one(
     context: &mut Context,
     command: Command,
-    call: &[Text],
+    words: &[Text],
     reply: &mut Reply,
 ) -> Result<(), Error> {
-    let (words, mut request) = (&call[1..], Request::default());
-    syntax::parse(command, words, &mut request)?;
-    let server_now = context.now();
-    let shape = if command == Command::MultiAcquire { Shape::Many } else { Shape::One };
-    let charge = Charge {
-        words,
-        limits: &request.limits,
-        options: request.options,
-        clock: Clock::new(request.options.at, server_now)?,
-        server_now,
-        shape,
-    };
-
-    // One limit needs no heap, and no checks beyond the server's own.
-    if let [limit] = &request.limits[..] {
-        let mut news = [None];
-        {
-            let mut store = Store::Missing;
-            charge.open(&mut context.opener(), limit, &mut store)?;
-            charge.decide(&mut [Claim::new(limit, &mut store, charge.clock)], &mut news, reply)?;
-        }
-        charge.announce(context, &news);
-        return Ok(());
-    }
-
-    let keys = request.limits.iter().map(|limit| &words[limit.position]);
-    context.check_later_keys(call, &words[0], keys.clone().skip(1))?;
-    let news = &mut [None; MAX_LIMITS][..request.limits.len()];
+    let (limit, options, mut news) = (&mut Limit::blank(), &mut Options::default(), [None]);
+    syntax::parse_one(command, words, limit, options)?;
+    let clock = Clock::new(options.at, context.now())?;
     {
-        let (mut opener, mut stores) = (context.opener(), Vec::new());
-        stores.resize_with(news.len(), Store::default);
-        for (limit, store) in request.limits.iter().zip(&mut stores) {
-            charge.open(&mut opener, limit, store)?;
-        }
-        if !stores.iter().all(Store::exists) {
-            opener.context().check_missing_keys(keys)?;
-        }
-        let claims = request
-            .limits
-            .iter()
-            .zip(&mut stores)
-            .map(|(limit, store)| Claim::new(limit, store, charge.clock));
-        charge.decide(&mut Vec::from_iter(claims), news, reply)?;
+        let mut opener = context.opener();
+        let mut store = Store::new(opener.open(&words[0], Access::Write), Some(limit));
+        store.read(Some(limit), Purpose::Charge, clock)?;
+        let claims = &mut [Claim::new(limit, &mut store, clock)];
+        charge(opener.context(), claims, (options, Shape::One), &mut news, reply)?;
     }
-    charge.announce(context, news);
+    if let [Some(news)] = news {
+        news.announce(context, &words[0]);
+    }
     Ok(())
 }
 
-struct Charge<'a> {
-    words: &'a [Text],
-    limits: &'a [Limit<'a>],
-    options: Options,
-    clock: Clock,
-    server_now: i64,
-    shape: Shape,
+pub fn many(context: &mut Context, call: &[Text], reply: &mut Reply) -> Result<(), Error> {
+    let (words, mut request) = (&call[1..], Request::default());
+    request.limits.reserve(words.len().div_ceil(4).min(16));
+    syntax::parse(Command::MultiAcquire, words, &mut request)?;
+    let (limits, clock) = (&request.limits[..], Clock::new(request.options.at, context.now())?);
+    let keys = limits.iter().map(|limit| &words[limit.position]);
+    if limits.len() > 1 {
+        context.check_later_keys(call, &words[0], keys.clone().skip(1))?;
+    }
+    let mut news = SmallVec::<[_; 8]>::from_elem(None, limits.len());
+    {
+        let mut opener = context.opener();
+        let open = |(key, limit)| Store::new(opener.open(key, Access::Write), Some(limit));
+        let mut stores = Vec::from_iter(keys.clone().zip(limits).map(open));
+        for (store, limit) in stores.iter_mut().zip(limits) {
+            store.read(Some(limit), Purpose::Charge, clock)?;
+        }
+        if limits.len() > 1 && !stores.iter().all(Store::exists) {
+            opener.context().check_missing_keys(keys.clone())?;
+        }
+        let claims =
+            limits.iter().zip(&mut stores).map(|(limit, store)| Claim::new(limit, store, clock));
+        charge(
+            opener.context(),
+            &mut Vec::from_iter(claims),
+            (&request.options, Shape::Many),
+            &mut news,
+            reply,
+        )?;
+    }
+    for (news, key) in news.into_iter().zip(keys) {
+        news.into_iter().for_each(|news| news.announce(context, key));
+    }
+    Ok(())
 }
 
-impl<'a> Charge<'a> {
-    #[inline(always)]
-    fn open<'k>(
-        &self,
-        opener: &mut Opener<'k>,
-        limit: &Limit<'_>,
-        store: &mut Store<'k>,
-    ) -> Result<(), Error>
-    where
-        'a: 'k,
-    {
-        store.open(
-            opener.open(&self.words[limit.position], Access::Write),
-            Some(limit),
-            Purpose::Charge,
-            self.clock,
-        )
+/// Decides, commits and counts a call, and fills in its news and its reply.
+#[inline(always)]
+fn charge(
+    context: &Context,
+    claims: &mut [Claim<'_, Store<'_>>],
+    (options, shape): (&Options, Shape),
+    news: &mut [Option<News>],
+    reply: &mut Reply,
+) -> Result<(), Error> {
+    let verdict = decide(claims, options.mode)?;
+    stats::count_call(verdict, options.mode);
+    for (claim, news) in claims.iter_mut().zip(news) {
+        claim.commit();
+        *news = News::of(claim.write(), claim.ledger(), c"");
+        stats::count_limit(context, claim.limit(), claim.standing(), claim.clock().server());
     }
-
-    #[inline(always)]
-    fn decide(
-        &self,
-        claims: &mut [Claim<'_, Store<'_>>],
-        news: &mut [Option<News>],
-        reply: &mut Reply,
-    ) -> Result<(), Error> {
-        let options = self.options;
-        let verdict = decide(claims, options.mode)?;
-        stats::count_call(verdict, options.mode);
-        for ((claim, limit), news) in claims.iter_mut().zip(self.limits).zip(news) {
-            claim.commit();
-            *news = News::of(claim.write(), claim.ledger(), c"");
-            stats::count_limit(limit, claim.standing(), self.server_now);
-        }
-        *reply = match options.fields {
-            fields if fields.is_empty() => Reply::Integer((verdict != Verdict::Denied).into()),
-            fields => Reply::Statuses {
-                statuses: report(claims, verdict, fields),
-                fields,
-                shape: self.shape,
-            },
-        };
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn announce(&self, context: &mut Context, news: &[Option<News>]) {
-        for (limit, news) in self.limits.iter().zip(news) {
-            if let Some(news) = news {
-                news.announce(context, &self.words[limit.position]);
-            }
-        }
-    }
+    *reply = match options.fields {
+        fields if fields.is_empty() => Reply::Integer((verdict != Verdict::Denied).into()),
+        fields => Reply::Statuses { statuses: report(claims, verdict, fields), fields, shape },
+    };
+    Ok(())
 }

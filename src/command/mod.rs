@@ -38,9 +38,10 @@ impl<const INDEX: usize> Handler for Row<INDEX> {
     fn run(context: &mut Context, call: &[Text]) {
         let (command, words, mut reply) = (COMMANDS[INDEX].0, &call[1..], Reply::Nil);
         let outcome = match command {
-            Command::Acquire | Command::CounterIncr | Command::MultiAcquire => {
-                charge::run(context, command, call, &mut reply)
+            Command::Acquire | Command::CounterIncr => {
+                charge::one(context, command, words, &mut reply)
             }
+            Command::MultiAcquire => charge::many(context, call, &mut reply),
             Command::Refund | Command::Settle => amend::settle(context, command, words, &mut reply),
             Command::Ban => amend::ban(context, words, &mut reply),
             Command::Top => read::top(context, words, &mut reply),

@@ -18,7 +18,7 @@ pub struct News {
 
 impl News {
     /// Of a write that has been committed to `store`. `amendment` is the event for a changed charge.
-    #[inline]
+    #[inline(always)]
     pub fn of(write: &Write<'_>, store: &Store<'_>, amendment: &'static CStr) -> Option<Self> {
         let class = store.event_class();
         let event = match (&write.edit, write.ban) {

@@ -2,7 +2,7 @@
 
 use sliding_window_core::syntax::{self, Command};
 use sliding_window_core::{
-    Claim, Clock, Field, Fields, Request, available, inspect, inspect_windows,
+    Claim, Clock, Field, Fields, Limit, Options, available, inspect, inspect_windows,
 };
 
 use super::reply::{Reply, Shape};
@@ -17,16 +17,11 @@ pub fn run(
     words: &[Text],
     reply: &mut Reply,
 ) -> Result<(), Error> {
-    let mut request = Request::default();
-    syntax::parse(command, words, &mut request)?;
-    let (limit, fields) = (&request.limits[0], request.options.fields);
-    let (clock, mut store) = (Clock::new(request.options.at, context.now())?, Store::Missing);
-    store.open(
-        context.opener().open(&words[0], Access::Read),
-        Some(limit),
-        Purpose::Read,
-        clock,
-    )?;
+    let (limit, options) = (&mut Limit::blank(), &mut Options::default());
+    syntax::parse_one(command, words, limit, options)?;
+    let (clock, fields) = (Clock::new(options.at, context.now())?, options.fields);
+    let mut store = Store::new(context.opener().open(&words[0], Access::Read), Some(limit));
+    store.read(Some(limit), Purpose::Read, clock)?;
     let claim = &mut Claim::new(limit, &mut store, clock);
     *reply = match command {
         Command::Available | Command::CounterAvailable => Reply::Integer(available(claim) as i64),
@@ -45,6 +40,6 @@ pub fn run(
 }
 
 pub fn top(context: &Context, words: &[Text], reply: &mut Reply) -> Result<(), Error> {
-    *reply = Reply::Top(stats::top::list(syntax::parse_top(words)?, context.now()));
+    *reply = Reply::Top(stats::top::list(context, syntax::parse_top(words)?, context.now()));
     Ok(())
 }

@@ -50,7 +50,7 @@ pub struct Opener<'a> {
 }
 
 impl Context {
-    #[inline]
+    #[inline(always)]
     pub fn opener(&mut self) -> Opener<'_> {
         Opener { context: self, opened: SmallVec::new() }
     }
@@ -62,7 +62,7 @@ impl<'a> Opener<'a> {
     }
 
     /// `None` for a missing key, unless `access` is for writing. Panics on a name that it has opened.
-    #[inline]
+    #[inline(always)]
     pub fn open(&mut self, name: &'a Text, access: Access) -> Option<Key<'a>> {
         assert!(
             self.opened.iter().all(|other| other.bytes() != name.bytes()),
@@ -111,7 +111,10 @@ impl Key<'_> {
     /// When the key expires, in Unix milliseconds.
     #[inline]
     pub fn expiry(&self) -> Option<i64> {
-        if self.len() == 0 {
+        // SAFETY: the handle is open.
+        if unsafe { api!(RedisModule_KeyType)(self.raw()) } as isize
+            == raw::REDISMODULE_KEYTYPE_EMPTY
+        {
             return None;
         }
         // SAFETY: the handle is open, and the key exists. Redis 8.8 crashes here if it does not.

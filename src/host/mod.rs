@@ -8,7 +8,7 @@
 //! - The API's function pointers are written once, at load, before any other code here runs.
 //! - A [`Context`] exists only during a command or a hook, on the thread that holds the server's
 //!   lock. It and everything that borrows from it is `!Send`.
-//! - Keys are opened through an [`Opener`], which borrows the context exclusively and opens no name
+//! - Keys are opened through an `Opener`, which borrows the context exclusively and opens no name
 //!   twice. So no second handle, and no other module's listener, can free or move a value in use.
 //! - Whatever points into a value, a string's bytes or a sorted-set iterator, borrows the [`Key`],
 //!   and every write needs `&mut Key`.
@@ -25,6 +25,7 @@ mod hash;
 mod key;
 mod later_keys;
 pub mod load;
+mod locked;
 mod options;
 mod register;
 mod replicate;
@@ -33,10 +34,11 @@ mod string;
 mod text;
 
 pub use context::{Context, EventClass};
-pub use key::{Access, Key, KeyType, Opener};
+pub use key::{Access, Key, KeyType};
 pub use later_keys::Refusal;
 pub(crate) use load::export;
 pub use load::{Info, Module};
+pub use locked::Locked;
 pub use register::{Argument, EntryPoint, Handler, Kind, Registration, Role};
 pub use sorted_set::{Direction, Scores};
 pub use string::StringKey;

@@ -1,6 +1,8 @@
+use std::fmt::Write;
 use std::marker::PhantomData;
 use std::ptr;
 
+use arrayvec::ArrayString;
 use redis_module::raw::{self, RedisModuleKey};
 
 use super::key::Key;
@@ -70,10 +72,7 @@ impl Key<'_> {
     pub fn add_member(&mut self, score: f64, member: Text) {
         // SAFETY: the handle is open, the member is copied, and the flags may be null.
         unsafe { api!(RedisModule_ZsetAdd)(self.raw(), score, member.raw(), ptr::null_mut()) };
-        let whole = Some(score as i64).filter(|&whole| whole as f64 == score);
-        let score =
-            whole.map_or_else(|| Text::new(score.to_string().as_bytes()), Text::from_integer);
-        self.replicate(c"ZADD", &[score, member]);
+        self.replicate(c"ZADD", &[Text::new(spell("", score).as_bytes()), member]);
     }
 
     /// Removing the last member deletes the key, and its expiry with it.
@@ -92,7 +91,7 @@ impl Key<'_> {
     /// command: slow to start, but logarithmic. `None` if the server refuses it.
     pub fn count_in(&mut self, Scores { above, through }: Scores) -> Option<usize> {
         let exclusive = if above == f64::NEG_INFINITY { "" } else { "(" };
-        let (min, max) = (format!("{exclusive}{above}"), through.to_string());
+        let (min, max) = (spell(exclusive, above), spell("", through));
         let reply =
             self.context.call(c"ZCOUNT", &[self.name.bytes(), min.as_bytes(), max.as_bytes()])?;
         reply.integer().try_into().ok()
@@ -106,6 +105,18 @@ impl Key<'_> {
             self.context.call(c"ZRANGE", &[self.name.bytes(), rank, rank, b"WITHSCORES"])?;
         str::from_utf8(reply.element_bytes(1)?).ok()?.parse().ok()
     }
+}
+
+/// A score as a command takes it. Whole numbers are the usual case, and far quicker.
+#[inline]
+fn spell(prefix: &str, score: f64) -> ArrayString<32> {
+    let mut text = ArrayString::new();
+    text.push_str(prefix);
+    match score as i64 {
+        whole if whole as f64 == score => text.push_str(itoa::Buffer::new().format(whole)),
+        _ => write!(text, "{score:?}").expect("a float prints in 24 bytes"),
+    }
+    text
 }
 
 impl Members<'_> {

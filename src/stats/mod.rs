@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use sliding_window_core::{Limit, Mode, Standing, Verdict};
 
-use crate::host::Info;
+use crate::host::{Context, Info};
 
 static ADMITTED: Counter = Counter::new(c"admitted");
 static DENIED: Counter = Counter::new(c"denied");
@@ -49,15 +49,15 @@ pub fn count_call(verdict: Verdict, mode: Mode) {
 }
 
 /// `server_now` is in Unix milliseconds.
-#[inline]
-pub fn count_limit(limit: &Limit<'_>, standing: Standing, server_now: i64) {
+#[inline(always)]
+pub fn count_limit(context: &Context, limit: &Limit<'_>, standing: Standing, server_now: i64) {
     match standing {
-        Standing::Blocked => top::count(limit.key, server_now),
+        Standing::Blocked => top::count(context, limit.key, server_now),
         Standing::Shadowed => SHADOWED.increment(),
         Standing::Admitted | Standing::Bystander => {}
     }
     if let Some(name) = limit.name {
-        names::count(name, standing);
+        names::count(context, name, standing);
     }
 }
 

@@ -1,12 +1,11 @@
 //! Calls counted under each `NAME`.
 
 use std::ffi::CString;
-use std::sync::{LazyLock, Mutex, PoisonError};
 
 use foldhash::HashMap;
 use sliding_window_core::{Name, Standing};
 
-use crate::host::Info;
+use crate::host::{Context, Info, Locked};
 
 /// Further names count under `OTHER`, so that callers cannot make the table grow for ever.
 const MAX_NAMES: usize = 1000;
@@ -15,16 +14,16 @@ const OTHER: &[u8] = b"other";
 /// Admitted, denied and shadowed.
 type Counts = [u64; 3];
 
-static BY_NAME: LazyLock<Mutex<HashMap<Box<[u8]>, Counts>>> = LazyLock::new(Mutex::default);
+static BY_NAME: Locked<HashMap<Box<[u8]>, Counts>> = Locked::new();
 
-pub fn count(name: Name<'_>, standing: Standing) {
+pub fn count(context: &Context, name: Name<'_>, standing: Standing) {
     let column = match standing {
         Standing::Admitted => 0,
         Standing::Blocked => 1,
         Standing::Shadowed => 2,
         Standing::Bystander => return,
     };
-    let mut by_name = BY_NAME.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut by_name = BY_NAME.get(context);
     if let Some(counts) = by_name.get_mut(name.bytes()) {
         counts[column] += 1;
         return;
@@ -34,8 +33,10 @@ pub fn count(name: Name<'_>, standing: Standing) {
 }
 
 pub fn describe(info: &mut Info) {
-    // A crash report may interrupt a command that holds the lock.
-    let Ok(by_name) = BY_NAME.try_lock() else { return };
+    BY_NAME.describe(info, list);
+}
+
+fn list(by_name: &HashMap<Box<[u8]>, Counts>, info: &mut Info) {
     let mut rows = Vec::from_iter(by_name.iter());
     rows.sort_unstable();
     for (name, [admitted, denied, shadowed]) in rows {

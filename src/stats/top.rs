@@ -4,10 +4,12 @@
 //! weakest slot, and takes the slot once that is empty. So keys that are denied now and then wear
 //! each other out, and leave the heavy ones alone. No count is ever too high.
 
+use std::cell::RefMut;
 use std::hash::BuildHasher;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use foldhash::quality::RandomState;
+
+use crate::host::{Context, Locked};
 
 const ROWS: usize = 128;
 const SLOTS: usize = 8;
@@ -16,18 +18,22 @@ const MINUTE: i64 = 60_000;
 /// Longer names are cut, as `SLOWLOG` cuts them.
 const MAX_NAME: usize = 1024;
 
-static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(|| {
-    Mutex::new(Table {
-        hasher: RandomState::default(),
-        minute: 0,
-        rows: vec![Row::default(); ROWS],
-    })
-});
+static TABLE: Locked<Table> = Locked::new();
 
 struct Table {
     hasher: RandomState,
-    minute: i64,
-    rows: Vec<Row>,
+    /// When the present minute began.
+    start: i64,
+    rows: Box<[Row; ROWS]>,
+}
+
+impl Default for Table {
+    fn default() -> Self {
+        let rows = vec![Row::default(); ROWS]
+            .try_into()
+            .unwrap_or_else(|_| unreachable!("that many rows"));
+        Self { hasher: RandomState::default(), start: 0, rows }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -41,21 +47,21 @@ struct Row {
 }
 
 #[inline]
-fn table(now: i64) -> MutexGuard<'static, Table> {
-    let mut table = TABLE.lock().unwrap_or_else(PoisonError::into_inner);
-    let elapsed = now / MINUTE - table.minute;
-    if elapsed != 0 {
-        table.minute += elapsed;
-        for row in &mut table.rows {
+fn table(context: &Context, now: i64) -> RefMut<'_, Table> {
+    let mut table = TABLE.get(context);
+    let elapsed = now - table.start;
+    if !(0..MINUTE).contains(&elapsed) {
+        table.start = now - now % MINUTE;
+        for row in table.rows.iter_mut() {
             let recent = std::mem::take(&mut row.recent);
-            row.counts = if elapsed.abs() == 1 { recent } else { [0; SLOTS] };
+            row.counts = if elapsed < 2 * MINUTE { recent } else { [0; SLOTS] };
         }
     }
     table
 }
 
-pub fn count(key: &[u8], now: i64) {
-    let mut table = table(now);
+pub fn count(context: &Context, key: &[u8], now: i64) {
+    let mut table = table(context, now);
     let hash = table.hasher.hash_one(key);
     let (row, fingerprint) = (&mut table.rows[hash as usize % ROWS], (hash >> 32) as u32 | 1);
     let slot = row.fingerprints.iter().position(|&known| known == fingerprint).or_else(|| {
@@ -82,8 +88,8 @@ pub fn count(key: &[u8], now: i64) {
 }
 
 /// Up to `most` keys and their denials, most first.
-pub fn list(most: usize, now: i64) -> Vec<(Vec<u8>, u32)> {
-    let table = table(now);
+pub fn list(context: &Context, most: usize, now: i64) -> Vec<(Vec<u8>, u32)> {
+    let table = table(context, now);
     let slots = table.rows.iter().flat_map(|row| row.counts.into_iter().zip(&row.names));
     let mut slots = Vec::from_iter(slots.filter(|&(count, _)| count > 0));
     slots.sort_unstable_by_key(|&(count, name)| (std::cmp::Reverse(count), name));

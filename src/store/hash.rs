@@ -1,7 +1,7 @@
 //! A counter's buckets as hash fields, charged in time order.
 //!
-//! - The header field is `total oldest newest units salt`. It holds the newest bucket itself, so
-//!   the usual charge reads and writes one field.
+//! - The header field is `total oldest newest units gap salt`. It holds the newest bucket itself,
+//!   with the gap to the one before, so the usual charge reads and writes one field.
 //! - Each other bucket is a field named by its stamp: its units, and the gap to the next bucket.
 //! - If an edit by hand breaks a link, the buckets up to the newest are forgotten. Links only lead
 //!   forward, so no walk loops.
@@ -21,7 +21,7 @@ use crate::host::{Key, Text};
 /// Marks a hash as a limiter's, and gives its format.
 const HEADER: &[u8] = b"sw:2";
 
-/// Its fifth number was not a salt. Each bucket also had a gap to the one before, in the middle.
+/// It had no salt. Each bucket also had a gap to the one before, in the middle.
 const HEADER_OF_FORMAT_1: &[u8] = b"sw:1";
 
 /// No walk is longer. A key that needs more buckets is packed.
@@ -34,6 +34,8 @@ pub struct Hash<'a> {
     /// 0 for a key with no buckets.
     total: u64,
     newest: Bucket,
+    /// The stamp of the bucket before the newest.
+    previous: Stamp,
     /// The oldest buckets, as far as this call has read them, and the stamp of the next.
     known: SmallVec<[Bucket; 4]>,
     unknown: Stamp,
@@ -48,7 +50,16 @@ struct Bucket {
 impl<'a> Hash<'a> {
     pub fn empty(key: Key<'a>) -> Self {
         let (salt, newest) = (Salt::default(), Bucket::default());
-        Self { key, is_format_1: false, salt, total: 0, newest, known: SmallVec::new(), unknown: 0 }
+        Self {
+            key,
+            is_format_1: false,
+            salt,
+            total: 0,
+            newest,
+            previous: 0,
+            known: SmallVec::new(),
+            unknown: 0,
+        }
     }
 
     #[inline]
@@ -58,7 +69,7 @@ impl<'a> Hash<'a> {
         let header = current
             .or_else(|| key.hash_get(&Text::new(HEADER_OF_FORMAT_1)))
             .ok_or(Unreadable::Foreign)?;
-        let [total @ 1..=u64::MAX, oldest, newest, units @ 1..=u64::MAX, salt, ..] =
+        let [total @ 1..=u64::MAX, oldest, newest, units @ 1..=u64::MAX, gap, ref rest @ ..] =
             split(&header)[..]
         else {
             return Err(Unreadable::Damaged);
@@ -66,8 +77,11 @@ impl<'a> Hash<'a> {
         if oldest > newest || newest > MAX_STAMP as u64 {
             return Err(Unreadable::Damaged);
         }
-        let salt =
-            if is_format_1 { Salt::new(rand::random(), true) } else { Salt::from_bits(salt) };
+        let salt = if is_format_1 {
+            Salt::new(rand::random(), true)
+        } else {
+            Salt::from_bits(rest.first().copied().unwrap_or(0))
+        };
         let newest = Bucket { stamp: newest as Stamp, units };
         Ok(Self {
             key,
@@ -75,6 +89,7 @@ impl<'a> Hash<'a> {
             salt,
             total,
             newest,
+            previous: newest.stamp - gap as Stamp,
             known: SmallVec::new(),
             unknown: oldest as Stamp,
         })
@@ -88,6 +103,10 @@ impl<'a> Hash<'a> {
             Ordering::Equal => !self.is_format_1 || self.key.len() <= MAX_BUCKETS,
             Ordering::Greater => !is_booked && self.key.len() < MAX_BUCKETS,
         }
+    }
+
+    pub fn exists(&self) -> bool {
+        self.total > 0
     }
 
     pub fn unload(mut self, contents: &mut Contents) -> Key<'a> {
@@ -157,11 +176,21 @@ impl<'a> Hash<'a> {
             written
                 .extend([Text::from_integer(self.newest.stamp), join(&[self.newest.units, gap])]);
         }
+        if self.total == 0 || stamp > self.newest.stamp {
+            self.previous = if self.total == 0 { stamp } else { self.newest.stamp };
+        }
         let held = if self.total > 0 && stamp == self.newest.stamp { self.newest.units } else { 0 };
         (self.total, self.newest) = (self.total + units, Bucket { stamp, units: held + units });
         (self.known, self.unknown) = (SmallVec::new(), oldest);
 
-        let header = [self.total, oldest as u64, stamp as u64, self.newest.units, self.salt.bits()];
+        let header = [
+            self.total,
+            oldest as u64,
+            stamp as u64,
+            self.newest.units,
+            (stamp - self.previous) as u64,
+            self.salt.bits(),
+        ];
         written.extend([Text::new(HEADER), join(&header)]);
         removed
             .extend(std::mem::take(&mut self.is_format_1).then(|| Text::new(HEADER_OF_FORMAT_1)));
@@ -175,6 +204,8 @@ impl Ledger for Hash<'_> {
     fn units_after(&mut self, time: Stamp) -> u64 {
         if self.total == 0 || time >= self.newest.stamp {
             0
+        } else if time >= self.previous {
+            self.newest.units
         } else {
             self.walk(|stamp, _| stamp > time).1
         }
@@ -182,15 +213,15 @@ impl Ledger for Hash<'_> {
 
     fn last_to_leave(&mut self, keep: u64) -> Option<Stamp> {
         if keep < self.newest.units {
-            return self.newest();
+            return self.exists().then_some(self.newest.stamp);
         }
         let (passed, _) = self.walk(|_, left| left <= keep);
         Some(self.known[passed.checked_sub(1)?].stamp)
     }
 
     #[inline]
-    fn newest(&self) -> Option<Stamp> {
-        (self.total > 0).then_some(self.newest.stamp)
+    fn has_after(&mut self, time: Stamp) -> bool {
+        self.exists() && self.newest.stamp > time
     }
 
     fn named(&mut self, _: &[u8]) -> Option<Held> {
@@ -230,13 +261,12 @@ impl Ledger for Hash<'_> {
     }
 }
 
-/// Up to five numbers with spaces between.
+/// Up to six numbers with spaces between.
 #[inline]
 fn join(numbers: &[u64]) -> Text {
-    let (mut text, mut digits) = (ArrayVec::<u8, { 5 * 21 }>::new(), itoa::Buffer::new());
+    let (mut text, mut digits) = (ArrayVec::<u8, { 6 * 21 }>::new(), itoa::Buffer::new());
     for &number in numbers {
-        text.try_extend_from_slice(digits.format(number).as_bytes())
-            .expect("room for five numbers");
+        text.try_extend_from_slice(digits.format(number).as_bytes()).expect("room for six numbers");
         text.push(b' ');
     }
     Text::new(&text[..text.len() - 1])
@@ -244,7 +274,7 @@ fn join(numbers: &[u64]) -> Text {
 
 /// The first numbers of a field, while they are below 2^60, so that a few can be added.
 #[inline]
-fn split(text: &Text) -> ArrayVec<u64, 5> {
+fn split(text: &Text) -> ArrayVec<u64, 6> {
     let (mut numbers, mut rest) = (ArrayVec::new(), text.bytes());
     while let (Some(number), after @ ([] | [b' ', ..])) = syntax::leading_integer(rest)
         && number < 1 << 60

@@ -7,7 +7,7 @@ mod hash;
 mod sorted_set;
 
 use hash::Hash;
-use sliding_window_core::packed::{self, Contents, Packed};
+use sliding_window_core::packed::{self, Contents, Image, Packed};
 use sliding_window_core::{
     Algorithm, Ban, Charge, Clock, Edit, Held, Ledger, Limit, ReceiptText, Salt, Stamp, Storage,
     Write,
@@ -18,19 +18,18 @@ use sorted_set::{MixedSet, SortedSet};
 use crate::error::Error;
 use crate::host::{EventClass, Key, KeyType, StringKey};
 
-#[derive(Default)]
 #[expect(
     clippy::large_enum_variant,
     reason = "the largest is the usual one, and lives on the stack"
 )]
+#[repr(u8)] // A plain tag is quicker to test.
 pub enum Store<'a> {
-    /// No key, in a call that will not make one.
-    #[default]
-    Missing,
+    Packed(Packed<StringKey<'a>>),
     SortedSet(SortedSet<'a>),
     MixedSet(MixedSet<'a>),
     Hash(Hash<'a>),
-    Packed(Packed<StringKey<'a>>),
+    /// A key that has not been read yet, or none, in a call that will not make one.
+    Blank(Option<Key<'a>>),
 }
 
 /// Evaluates `$call` on the ledger inside a store, or `$missing` if there is none.
@@ -41,60 +40,77 @@ macro_rules! on_ledger {
             Store::SortedSet($ledger) => $call,
             Store::Hash($ledger) => $call,
             Store::MixedSet($ledger) => $call,
-            Store::Missing => $missing,
+            Store::Blank(_) => $missing,
         }
     };
 }
 
 impl<'a> Store<'a> {
-    /// Reads `key`, in place because a store is large. An old key keeps its store. A new one gets
-    /// the store that `limit` asks for, or is packed if the call has no limit.
-    #[inline]
-    pub fn open(
+    /// An old key keeps its store. A new one gets the store that `limit` asks for, or is packed if
+    /// the call has no limit. [`Self::read`] must follow: a store is large, so it is filled in place.
+    #[inline(always)]
+    pub fn new(key: Option<Key<'a>>, limit: Option<&Limit<'_>>) -> Self {
+        let is_packed = |key: &Key<'_>| match key.key_type() {
+            // Mapping a short string would change how the server encodes it.
+            KeyType::String => key.len() >= packed::MIN_LEN,
+            KeyType::Missing => limit.is_none_or(|limit| limit.storage == Storage::Packed),
+            _ => false,
+        };
+        match key {
+            Some(key) if is_packed(&key) => Self::Packed(Packed::blank(StringKey::new(key))),
+            key => Self::Blank(key),
+        }
+    }
+
+    #[inline(always)]
+    pub fn read(
         &mut self,
-        key: Option<Key<'a>>,
         limit: Option<&Limit<'_>>,
         purpose: Purpose,
         clock: Clock,
     ) -> Result<(), Error> {
-        let Some(key) = key else { return Ok(()) };
-        let is_log = limit.map(|limit| limit.rule.algorithm == Algorithm::Log);
-        match (key.key_type(), is_log) {
-            // Mapping a short string would change how the server encodes it.
-            (KeyType::String, _) if key.len() < packed::MIN_LEN => return Err(Error::WRONG_TYPE),
-            (KeyType::String, _) => self.open_packed(key)?,
-            (KeyType::Missing, _) if limit.is_none_or(|limit| limit.storage == Storage::Packed) => {
-                self.open_packed(key)?
+        match self {
+            Self::Packed(packed) => Ok(packed.read()?),
+            Self::Blank(key) => {
+                key.take().map_or(Ok(()), |key| self.read_plain(key, limit, purpose, clock))
             }
+            _ => Ok(()),
+        }
+    }
+
+    fn read_plain(
+        &mut self,
+        key: Key<'a>,
+        limit: Option<&Limit<'_>>,
+        purpose: Purpose,
+        clock: Clock,
+    ) -> Result<(), Error> {
+        match (key.key_type(), limit.map(|limit| matches!(limit.rule.algorithm, Algorithm::Log))) {
             (KeyType::Missing, Some(false)) => *self = Self::Hash(Hash::empty(key)),
             (KeyType::SortedSet, Some(false)) => return Err(Error::IsLog),
             (KeyType::SortedSet | KeyType::Missing, _) => {
                 let mut set = SortedSet::open(key, limit, clock);
-                *self = match set.mixed_header() {
-                    Some(header) => Self::MixedSet(MixedSet::new(set.into_key(), header)),
-                    None => set.guard(purpose, limit).map(|()| Self::SortedSet(set))?,
-                };
+                match set.mixed_header() {
+                    Some(header) => *self = Self::MixedSet(MixedSet::new(set.into_key(), header)),
+                    None => {
+                        set.guard(purpose, limit)?;
+                        *self = Self::SortedSet(set);
+                    }
+                }
             }
             (KeyType::Hash, Some(true)) => {
                 return Err(Hash::open(key).map_or_else(Error::from, |_| Error::IsCounter));
             }
             (KeyType::Hash, _) => *self = Self::Hash(Hash::open(key)?),
-            (KeyType::Other, _) => return Err(Error::WRONG_TYPE),
+            (KeyType::String | KeyType::Other, _) => return Err(Error::WRONG_TYPE),
         }
         Ok(())
-    }
-
-    #[inline]
-    fn open_packed(&mut self, key: Key<'a>) -> Result<(), Error> {
-        *self = Self::Packed(Packed::blank(StringKey::new(key)));
-        let Self::Packed(packed) = self else { unreachable!("just set") };
-        Ok(packed.read()?)
     }
 
     /// As `SW.INFO` gives it.
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Missing => "none",
+            Self::Blank(_) => "none",
             Self::SortedSet(_) | Self::MixedSet(_) => "zset",
             Self::Hash(_) => "hash",
             Self::Packed(_) => "packed",
@@ -104,21 +120,27 @@ impl<'a> Store<'a> {
     #[inline]
     pub fn event_class(&self) -> EventClass {
         match self {
-            Self::Missing | Self::Packed(_) => EventClass::String,
+            Self::Blank(_) | Self::Packed(_) => EventClass::String,
             Self::SortedSet(_) | Self::MixedSet(_) => EventClass::SortedSet,
             Self::Hash(_) => EventClass::Hash,
         }
     }
 
     pub fn exists(&self) -> bool {
-        self.newest().is_some() || self.ban().is_some()
+        match self {
+            Self::Packed(packed) => !packed.image().bytes().is_empty(),
+            Self::SortedSet(set) => set.exists(),
+            Self::Hash(hash) => hash.exists(),
+            Self::MixedSet(_) => true,
+            Self::Blank(_) => false,
+        }
     }
 
     /// Whether the key's store can take `write` as it is.
     #[inline]
     fn can_hold(&self, write: &Write<'_>) -> bool {
         match (self, &write.edit) {
-            (Self::Packed(_) | Self::Missing, _) => true,
+            (Self::Packed(_) | Self::Blank(_), _) => true,
             _ if write.ban.is_some() => false,
             (_, None) => true,
             (Self::SortedSet(_), Some(edit)) => SortedSet::can_hold(edit),
@@ -131,11 +153,11 @@ impl<'a> Store<'a> {
     #[inline(never)]
     fn move_and_commit(&mut self, write: &Write<'_>) {
         let (mut contents, salt, expiry) = (Contents::default(), self.salt(), self.expiry());
-        let mut key = match std::mem::take(self) {
+        let mut key = match std::mem::replace(self, Self::Blank(None)) {
             Self::SortedSet(set) => set.unload(&mut contents),
             Self::MixedSet(set) => set.unload(&mut contents),
             Self::Hash(hash) => hash.unload(&mut contents),
-            Self::Packed(_) | Self::Missing => unreachable!("these hold everything"),
+            Self::Packed(_) | Self::Blank(_) => unreachable!("these hold everything"),
         };
         if key.len() > 0 {
             key.unlink();
@@ -157,9 +179,9 @@ impl Ledger for Store<'_> {
         on_ledger!(self, ledger => ledger.last_to_leave(keep), None)
     }
 
-    #[inline]
-    fn newest(&self) -> Option<Stamp> {
-        on_ledger!(self, ledger => ledger.newest(), None)
+    #[inline(always)]
+    fn has_after(&mut self, time: Stamp) -> bool {
+        on_ledger!(self, ledger => ledger.has_after(time), false)
     }
 
     #[inline]
@@ -176,17 +198,17 @@ impl Ledger for Store<'_> {
         on_ledger!(self, ledger => ledger.receipt(charge), unreachable!("a charge makes its key"))
     }
 
-    #[inline]
+    #[inline(always)]
     fn ban(&self) -> Option<Ban> {
         on_ledger!(self, ledger => ledger.ban(), None)
     }
 
-    #[inline]
+    #[inline(always)]
     fn expiry(&self) -> Option<i64> {
         on_ledger!(self, ledger => ledger.expiry(), None)
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&mut self, edit: &Edit<'_>) -> Result<(), sliding_window_core::Error> {
         on_ledger!(self, ledger => ledger.check(edit), Ok(()))
     }

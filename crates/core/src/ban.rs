@@ -29,7 +29,7 @@ pub fn end(ledger: &impl Ledger, clock: Clock) -> i64 {
 #[inline]
 pub fn usage_expiry(ledger: &impl Ledger, clock: Clock) -> Option<i64> {
     match ledger.ban() {
-        Some(ban) if ban.until > clock.now => Some(ban.usage_expiry),
+        Some(ban) if ban.until > clock.now => Some(ban.usage_expiry).filter(|&expiry| expiry > 0),
         _ => ledger.expiry(),
     }
 }
@@ -39,7 +39,7 @@ pub fn usage_expiry(ledger: &impl Ledger, clock: Clock) -> Option<i64> {
 pub fn keep_until(write: &mut Write<'_>, ledger: &impl Ledger, clock: Clock, expiry: i64) {
     write.expiry = Some(expiry);
     if let Some(ban) = ledger.ban().filter(|ban| ban.until > clock.now) {
-        write.ban = Some(Some(Ban { usage_expiry: expiry, ..ban }));
+        write.ban = Some(Some(Ban { until: end(ledger, clock), usage_expiry: expiry, ..ban }));
         write.expiry.take_if(|&mut expiry| Some(expiry) <= ledger.expiry());
     }
 }
@@ -74,7 +74,7 @@ fn impose(write: &mut Write<'_>, clock: Clock, duration: Span, usage_expiry: Opt
     let until = clock.now + duration.millis();
     // The margin lets `AT` run somewhat slower than the server's clock.
     let expiry = clock.to_server(until + duration.millis().min(60_000));
-    let usage_expiry = usage_expiry.unwrap_or(expiry);
+    let usage_expiry = usage_expiry.unwrap_or(0);
     write.ban = Some(Some(Ban { until, usage_expiry, ..Ban::default() }));
     write.expiry = Some(expiry.max(usage_expiry));
 }

@@ -1,12 +1,12 @@
 //! One limit's part in a call: what it reads from its ledger, and what it plans to write.
 
-use smallvec::SmallVec;
+use arrayvec::ArrayVec;
 
 use crate::error::Error;
 use crate::ledger::{Charge, Edit, Held, Ledger, Write};
 use crate::meter::{Meter, Usage};
 use crate::request::Limit;
-use crate::values::{Clock, MAX_STAMP, Stamp, Units};
+use crate::values::{Clock, Id, MAX_STAMP, MAX_WINDOWS, Stamp, Units};
 use crate::wait::{self, Sight, Step, Wait};
 use crate::{ban, lifetime};
 
@@ -21,21 +21,15 @@ pub enum Standing {
     Shadowed,
 }
 
-/// One of the limit's windows, and its usage at the call's time.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Gauge {
-    pub meter: Meter,
-    pub usage: Usage,
-}
-
 #[derive(Debug)]
 pub struct Claim<'a, L> {
     pub(crate) limit: &'a Limit<'a>,
     pub(crate) ledger: &'a mut L,
     pub(crate) clock: Clock,
-    pub(crate) gauges: SmallVec<[Gauge; 3]>,
-    /// The gauge with the longest window, which rules the key's life.
-    longest: usize,
+    /// The meter of the longest window, which rules the key's life.
+    pub(crate) meter: Meter,
+    /// Each window's usage at the call's time.
+    pub(crate) usages: ArrayVec<Usage, MAX_WINDOWS>,
     /// The call's own time if the key is not banned.
     pub(crate) ban_end: i64,
     /// What an earlier call with the same ID charged, if it still counts.
@@ -47,47 +41,64 @@ pub struct Claim<'a, L> {
 }
 
 impl<'a, L: Ledger> Claim<'a, L> {
-    /// Reads how `limit`, of a request that has passed its check, stands in `ledger`.
+    /// `limit` is of a request that has passed its check.
     #[inline(always)]
     pub fn new(limit: &'a Limit<'a>, ledger: &'a mut L, clock: Clock) -> Self {
-        let mut claim = Self {
+        let quotas = &limit.rule.quotas[..];
+        let longest = match quotas {
+            [only] => only,
+            _ => quotas.iter().max_by_key(|quota| quota.window).expect("a rule has a window"),
+        };
+        Self {
             limit,
-            ban_end: ban::end(ledger, clock),
             ledger,
             clock,
-            gauges: SmallVec::new(),
-            longest: 0,
+            meter: Meter::new(*longest, limit.rule.algorithm, clock.now),
+            usages: ArrayVec::new(),
+            ban_end: clock.now,
             earlier: None,
             over: false,
             standing: Standing::Bystander,
             write: Write::default(),
-        };
-        claim.read();
-        claim
+        }
     }
 
-    #[inline]
-    fn read(&mut self) {
+    /// Reads how the limit stands in its ledger.
+    #[inline(always)]
+    pub(crate) fn read(&mut self) {
         let (limit, now) = (self.limit, self.clock.now);
-        for (index, &quota) in limit.rule.quotas.iter().enumerate() {
-            let meter = Meter::new(quota, limit.rule.algorithm, now);
-            let usage = meter.usage(self.ledger, now);
-            self.over |= usage.used.saturating_add(limit.cost.get()) > meter.limit;
-            self.gauges.push(Gauge { meter, usage });
-            if quota.window > limit.rule.quotas[self.longest].window {
-                self.longest = index;
-            }
+        self.ban_end = ban::end(self.ledger, self.clock);
+        self.usages.clear();
+        self.over = self.is_banned();
+        for &quota in &limit.rule.quotas {
+            let usage = self.meter.with(quota).usage(self.ledger, now);
+            self.over |= usage.used.saturating_add(limit.cost.get()) > quota.limit.get();
+            self.usages.push(usage);
         }
         if let Some(id) = limit.id {
-            let horizon = self.meter().horizon(now);
-            self.earlier =
-                self.ledger.named(id.bytes()).filter(|held| held.units > 0 && held.stamp > horizon);
-            if self.earlier.is_some() {
-                self.over = self.all_steps(now, Sight::Window).is_none_or(|step| step.time > now)
-                    && self.renewal().is_some();
-            }
+            self.read_earlier(id);
         }
-        self.over |= self.is_banned();
+    }
+
+    #[inline(never)]
+    fn read_earlier(&mut self, id: Id<'_>) {
+        let horizon = self.meter.horizon(self.clock.now);
+        let Some(held) = self.ledger.named(id.bytes()) else { return };
+        // A booking from past the key's life is from a wrong clock, and must not lock its ID.
+        let death = self.clock.death(self.ledger.expiry()).unwrap_or(MAX_STAMP);
+        self.earlier =
+            Some(held).filter(|held| held.units > 0 && held.stamp > horizon && held.time <= death);
+        if self.earlier.is_some() {
+            self.over = self.is_banned() || (self.renewal().is_some() && self.wait() != Wait::NONE);
+        }
+    }
+
+    pub fn limit(&self) -> &Limit<'a> {
+        self.limit
+    }
+
+    pub fn clock(&self) -> Clock {
+        self.clock
     }
 
     pub fn standing(&self) -> Standing {
@@ -103,19 +114,30 @@ impl<'a, L: Ledger> Claim<'a, L> {
         &self.write
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn commit(&mut self) {
         if !self.write.is_empty() {
             self.ledger.commit(&self.write);
         }
     }
 
-    fn meter(&self) -> &Meter {
-        &self.gauges[self.longest].meter
+    #[inline]
+    pub(crate) fn meter_of(&self, window: usize) -> Meter {
+        self.meter.with(self.limit.rule.quotas[window])
+    }
+
+    pub(crate) fn has_far_bookings(&self) -> bool {
+        self.usages.iter().any(|usage| usage.ahead > 0)
     }
 
     pub(crate) fn is_banned(&self) -> bool {
         self.ban_end > self.clock.now
+    }
+
+    /// What the call's ID was first charged, if that is less than it now asks for.
+    #[inline]
+    pub(crate) fn cheaper_first_cost(&self) -> Option<u64> {
+        self.earlier.map(|held| held.cost).filter(|&cost| cost < self.limit.cost.get())
     }
 
     /// The entry that the call would move. A booking that has not come yet stays where it is.
@@ -126,32 +148,44 @@ impl<'a, L: Ledger> Claim<'a, L> {
     /// Whether the limit lets the call go ahead at once.
     #[inline]
     pub(crate) fn is_ready(&mut self) -> bool {
-        if self.earlier.is_none() { !self.over } else { self.wait() == Wait::NONE }
+        match self.earlier {
+            None => !self.over,
+            Some(held) if self.renewal().is_none() => held.time <= self.clock.now,
+            Some(_) => self.wait() == Wait::NONE,
+        }
     }
 
     /// How long until this limit alone would let the call go ahead.
+    #[inline(never)]
     pub(crate) fn wait(&mut self) -> Wait {
         first_fit(std::slice::from_mut(self), |_| true, None)
     }
 
     /// The units that the call needs room for in a window at `time`, if any.
-    fn demand(&self, meter: &Meter, time: i64) -> Option<u64> {
+    fn demand(&mut self, window: usize, time: i64) -> Option<u64> {
         if self.earlier.is_none() {
             return Some(self.limit.cost.get());
         }
-        let renewal = self.renewal()?;
-        if renewal.stamp <= meter.horizon(time) {
-            return Some(renewal.units);
+        let (renewal, meter) = (self.renewal()?, self.meter_of(window));
+        match renewal.units - meter.weigh(renewal.stamp, renewal.units, time) {
+            0 => {}
+            faded
+                if time == self.clock.now
+                    && self.usages[window].used.saturating_add(faded) <= meter.limit =>
+            {
+                return None;
+            }
+            _ => return Some(renewal.units),
         }
         // It counts already, but must not stay on in room that a booking has been promised.
-        (self.ledger.newest() > Some(meter.stamp(self.clock.now))).then_some(0)
+        self.ledger.has_after(meter.stamp(self.clock.now)).then_some(0)
     }
 
     /// One window's step toward a time that lets the call go ahead. `None` if none will.
     pub(crate) fn step(&mut self, window: usize, time: i64, sight: Sight) -> Option<Step> {
         let time = time.max(self.earlier.map_or(self.ban_end, |held| held.time));
-        let meter = &self.gauges[window].meter;
-        let step = match self.demand(meter, time) {
+        let meter = &self.meter_of(window);
+        let step = match self.demand(window, time) {
             Some(units) => self.step_to(window, time, meter.limit.checked_sub(units)?, sight),
             None => Step::done(time),
         };
@@ -160,37 +194,39 @@ impl<'a, L: Ledger> Claim<'a, L> {
     }
 
     pub(crate) fn step_to(&mut self, window: usize, time: i64, keep: u64, sight: Sight) -> Step {
-        let (Gauge { meter, usage }, clock) = (&self.gauges[window], self.clock);
-        let usage = if time == clock.now { *usage } else { meter.usage(self.ledger, time) };
+        let (meter, clock) = (&self.meter_of(window), self.clock);
+        let usage =
+            if time == clock.now { self.usages[window] } else { meter.usage(self.ledger, time) };
         let death = |ledger: &L| clock.death(ledger.expiry()).unwrap_or(MAX_STAMP);
         wait::step(meter, self.ledger, (time, usage), keep, sight, death)
     }
 
     fn all_steps(&mut self, time: i64, sight: Sight) -> Option<Step> {
-        let mut windows = 0..self.gauges.len();
+        let mut windows = 0..self.usages.len();
         windows.try_fold(Step::done(time), |all, window| {
             Some(all.and(self.step(window, time, sight)?))
         })
     }
 
     /// Plans the charge of a call that goes ahead at `time`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn plan_charge(&mut self, time: i64) -> Result<(), Error> {
         self.standing = Standing::Admitted;
-        let (now, meter, cost) = (self.clock.now, *self.meter(), self.limit.cost.get());
+        let (now, meter, cost) = (self.clock.now, &self.meter.clone(), self.limit.cost.get());
         let (stamp, renews) = (meter.stamp(time), self.renewal());
         let held = match renews {
             Some(held) if held.stamp < stamp => Held { stamp, time, ..held },
             None if cost > 0 && self.earlier.is_none() => Held { stamp, time, cost, units: cost },
             _ => return Ok(()),
         };
-        if renews.is_none() && self.gauges[self.longest].usage.used > Units::MAX.get() - cost {
+        if renews.is_none() && self.usages.iter().any(|usage| usage.used > Units::MAX.get() - cost)
+        {
             return Err(Error::Overflow);
         }
 
         let current = ban::usage_expiry(self.ledger, self.clock);
-        let newest = self.newest_booking(current);
-        let lifetime = lifetime::after_charge(&meter, self.clock, current, newest, stamp);
+        let newest = if self.is_booked() { self.newest(current) } else { None };
+        let lifetime = lifetime::after_charge(meter, self.clock, current, newest, stamp);
         if let Some(expiry) = lifetime.expiry {
             ban::keep_until(&mut self.write, self.ledger, self.clock, expiry);
         }
@@ -213,27 +249,32 @@ impl<'a, L: Ledger> Claim<'a, L> {
             drop_through,
             ..Charge::default()
         };
-        if self.gauges.len() > 1 || drop_through < horizon {
-            let horizons = self.gauges.iter().map(|gauge| gauge.meter.horizon(now));
+        if self.usages.len() > 1 || drop_through < horizon {
+            let horizons =
+                self.limit.rule.quotas.iter().map(|&quota| meter.with(quota).horizon(now));
             charge.landmarks.extend(horizons.filter(|&horizon| horizon > drop_through).take(3));
         }
         // The next booking in a queue looks where this one did.
         if time > now && charge.landmarks.is_empty() {
             charge.landmarks.extend([meter.reach(now), meter.horizon(time) - 1]);
         }
+        charge.landmarks.sort_unstable_by(|earlier, later| later.cmp(earlier));
         self.ledger.check(self.write.edit.insert(Edit::Charge(charge)))
     }
 
     /// Plans what a denial writes, which is usually nothing.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn plan_denial(&mut self, standing: Standing) {
         self.standing = standing;
         if self.limit.cost.get() == 0 {
             return;
         }
         if let Some(current) = self.ledger.expiry()
-            && let Some(newest) = self.newest_booking(Some(current))
-            && let Some(expiry) = lifetime::after_denial(self.meter(), self.clock, current, newest)
+            && (self.is_booked()
+                || current
+                    < self.clock.to_server(self.meter.end_of(self.meter.stamp(self.clock.now))))
+            && let Some(newest) = self.newest(Some(current))
+            && let Some(expiry) = lifetime::after_denial(&self.meter, self.clock, current, newest)
         {
             ban::keep_until(&mut self.write, self.ledger, self.clock, expiry);
         }
@@ -242,25 +283,25 @@ impl<'a, L: Ledger> Claim<'a, L> {
             && self.earlier.is_none()
             && !self.is_banned()
         {
-            let window = self.meter().present_window();
+            let window = self.meter.present_window();
             ban::strike(&mut self.write, self.ledger, self.clock, rule, window);
         }
     }
 
     /// The latest stamp that the key must outlive. One from past the key's own life is no booking:
     /// a wrong clock or an edit by hand put it there, and it could keep the key for years.
-    #[inline]
-    fn newest_booking(&mut self, expiry: Option<i64>) -> Option<Stamp> {
-        let (newest, now) = (self.ledger.newest()?, self.clock.now);
-        if newest <= self.meter().stamp(now) {
-            return Some(newest);
-        }
-        let bound = self.meter().reach(now).max(self.clock.death(expiry).unwrap_or(now));
-        if newest <= bound {
-            return Some(newest);
-        }
-        let wild = self.ledger.units_after(bound);
+    #[inline(never)]
+    fn newest(&mut self, expiry: Option<i64>) -> Option<Stamp> {
+        let now = self.clock.now;
+        let bound = self.meter.reach(now).max(self.clock.death(expiry).unwrap_or(now));
+        let wild = if self.ledger.has_after(bound) { self.ledger.units_after(bound) } else { 0 };
         self.ledger.last_to_leave(wild).map(|stamp| stamp.min(bound))
+    }
+
+    /// Whether the key has stamps later than the call's own.
+    #[inline(always)]
+    fn is_booked(&mut self) -> bool {
+        self.ledger.has_after(self.meter.stamp(self.clock.now))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::claim::{Claim, Standing, first_fit};
 use crate::error::Error;
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Write};
 use crate::request::Mode;
 use crate::wait::Wait;
 
@@ -17,12 +17,13 @@ pub enum Verdict {
 
 /// Plans to charge every claim or none. No ledger changes until [`Claim::commit`], which must not
 /// follow an error.
-#[inline]
+#[inline(always)]
 pub fn decide<L: Ledger>(claims: &mut [Claim<'_, L>], mode: Mode) -> Result<Verdict, Error> {
     let mut is_ready = true;
     for claim in claims.iter_mut() {
-        if let Some(held) = claim.earlier.filter(|held| held.cost < claim.limit.cost.get()) {
-            return Err(Error::RepeatCostsMore(held.cost));
+        claim.read();
+        if let Some(first) = claim.cheaper_first_cost().filter(|_| !claim.limit.shadow) {
+            return Err(Error::RepeatCostsMore(first));
         }
         is_ready &= claim.limit.shadow || claim.is_ready();
     }
@@ -37,15 +38,26 @@ pub fn decide<L: Ledger>(claims: &mut [Claim<'_, L>], mode: Mode) -> Result<Verd
         return Ok(Verdict::Denied);
     };
     for claim in claims {
-        match if claim.limit.shadow { own_delay(claim, mode, delay) } else { Some(delay) } {
-            Some(delay) => claim.plan_charge(claim.clock.now + delay)?,
-            None => claim.plan_denial(Standing::Shadowed),
+        if claim.limit.shadow {
+            try_shadow(claim, mode, delay);
+        } else {
+            claim.plan_charge(claim.clock.now + delay)?;
         }
     }
     Ok(Verdict::Admitted { delay })
 }
 
-#[inline]
+/// A shadow must not stop the call, so what would be an error for it counts as a denial.
+#[inline(never)]
+fn try_shadow<L: Ledger>(claim: &mut Claim<'_, L>, mode: Mode, least: i64) {
+    let delay = own_delay(claim, mode, least).filter(|_| claim.cheaper_first_cost().is_none());
+    if delay.is_none_or(|delay| claim.plan_charge(claim.clock.now + delay).is_err()) {
+        claim.write = Write::default();
+        claim.plan_denial(Standing::Shadowed);
+    }
+}
+
+#[inline(always)]
 fn deny<L: Ledger>(claims: &mut [Claim<'_, L>], mode: Mode) {
     let blocks = |claim: &mut Claim<'_, L>| own_delay(claim, mode, 0).is_none();
     // Limits may each have a turn in time, but none in common. Then those with no room now block.
@@ -62,7 +74,7 @@ fn deny<L: Ledger>(claims: &mut [Claim<'_, L>], mode: Mode) {
 }
 
 /// The delay, of at least `least`, with which this limit alone would admit the call.
-#[inline]
+#[inline(always)]
 fn own_delay<L: Ledger>(claim: &mut Claim<'_, L>, mode: Mode, least: i64) -> Option<i64> {
     match mode {
         Mode::Force => Some(least),
@@ -72,6 +84,7 @@ fn own_delay<L: Ledger>(claim: &mut Claim<'_, L>, mode: Mode, least: i64) -> Opt
 }
 
 /// The delay, of at least `least`, with which the `chosen` claims would admit a reservation.
+#[inline(never)]
 fn booking<L: Ledger>(
     claims: &mut [Claim<'_, L>],
     chosen: fn(&Claim<'_, L>) -> bool,

@@ -23,11 +23,11 @@ pub trait Ledger {
     fn units_after(&mut self, time: Stamp) -> u64;
 
     /// The stamp of the last entry that must leave, oldest first, for at most `keep` units to
-    /// remain.
+    /// remain. With `keep` 0, that is the newest.
     fn last_to_leave(&mut self, keep: u64) -> Option<Stamp>;
 
-    /// The latest stamp.
-    fn newest(&self) -> Option<Stamp>;
+    /// Whether any entry is stamped after `time`.
+    fn has_after(&mut self, time: Stamp) -> bool;
 
     /// The charge that is stored under this ID or receipt.
     fn named(&mut self, name: &[u8]) -> Option<Held>;
@@ -110,7 +110,7 @@ pub struct Charge<'a> {
     /// The store drops the entries up to this, which is at or before `horizon`, and any more that
     /// leave it over [`MAX_SPARE_ENTRIES`] up to `horizon`.
     pub drop_through: Stamp,
-    /// Later times that the next call will sum from. A store may note where they fall.
+    /// Times that the next call will sum from, latest first. A store may note where they fall.
     pub landmarks: ArrayVec<Stamp, 3>,
 }
 
@@ -138,8 +138,8 @@ impl Held {
 pub struct Ban {
     /// When the ban ends, or 0.
     pub until: i64,
-    /// The expiry that the key's units need. A ban may lengthen the real one, and lifting the ban
-    /// puts this one back.
+    /// The expiry that the key's units need, or 0. A ban may lengthen the real one, and lifting
+    /// the ban puts this one back.
     pub usage_expiry: i64,
     pub strikes: u32,
     pub first_strike: i64,

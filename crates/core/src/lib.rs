@@ -53,7 +53,7 @@ pub use ledger::{Ban, Charge, Edit, Held, Ledger, MAX_SPARE_ENTRIES, ReceiptText
 pub use outcome::{Status, available, inspect, inspect_windows, report};
 pub use receipt::Receipt;
 pub use request::{BanRule, Limit, Mode, Options, Request, Storage};
-pub use rule::{Algorithm, Quota, Rule};
+pub use rule::{Algorithm, Quota, Quotas, Rule};
 pub use settle::{Settlement, plan_refund, plan_settle};
 pub use values::{
     Buckets, Clock, Id, MAX_LIMITS, MAX_STAMP, MAX_WINDOWS, Name, ScoreUnit, Span, Stamp, Time,

@@ -25,14 +25,20 @@ pub struct Usage {
 }
 
 impl Meter {
-    #[inline]
+    #[inline(always)]
     pub fn new(quota: Quota, algorithm: Algorithm, now: i64) -> Self {
         let (limit, window) = (quota.limit.get(), quota.window);
         let mut meter = Self { limit, window, algorithm, present: (now, now) };
-        if algorithm != Algorithm::Log {
+        if !matches!(algorithm, Algorithm::Log) {
             meter.present = meter.find_bucket(now);
         }
         meter
+    }
+
+    /// The meter for another quota of the same rule. Only a log has several, and it has no buckets.
+    #[inline]
+    pub fn with(&self, quota: Quota) -> Self {
+        Self { limit: quota.limit.get(), window: quota.window, ..*self }
     }
 
     /// For months, the least that they can come to.
@@ -60,7 +66,7 @@ impl Meter {
     /// The first and last of the times that share a stamp with `time`. The last is the stamp.
     #[inline]
     pub fn bucket(&self, time: i64) -> (i64, Stamp) {
-        if self.algorithm == Algorithm::Log {
+        if matches!(self.algorithm, Algorithm::Log) {
             (time, time)
         } else if (self.present.0..=self.present.1).contains(&time) {
             self.present
@@ -119,24 +125,39 @@ impl Meter {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn usage(&self, ledger: &mut impl Ledger, time: i64) -> Usage {
-        let is_booked = ledger.newest() > Some(self.stamp(time));
+        let is_booked = ledger.has_after(self.stamp(time));
         let ahead = if is_booked { ledger.units_after(self.reach(time)) } else { 0 };
         self.usage_without(ledger, time, ahead)
     }
 
     /// The usage at `time` if the newest `ahead` units are left out.
-    #[inline]
+    #[inline(always)]
     pub fn usage_without(&self, ledger: &mut impl Ledger, time: i64, ahead: u64) -> Usage {
-        let used = if self.algorithm == Algorithm::Weighted {
+        let used = if matches!(self.algorithm, Algorithm::Weighted) {
             let (previous, current) = self.two_counts(ledger, time, ahead);
-            let overlap = self.stamp(time) + 1 - time;
-            current + (u128::from(previous) * overlap as u128 / self.window() as u128) as u64
+            current + self.fade(previous, time)
         } else {
             ledger.units_after(self.horizon(time)).saturating_sub(ahead)
         };
         Usage { used, ahead }
+    }
+
+    /// How many of an entry's units still count at `time`.
+    pub fn weigh(&self, stamp: Stamp, units: u64, time: i64) -> u64 {
+        match self.algorithm {
+            _ if stamp <= self.horizon(time) => 0,
+            Algorithm::Weighted if stamp < self.bucket(time).0 => self.fade(units, time),
+            _ => units,
+        }
+    }
+
+    /// What units of the previous fixed window count for at `time`.
+    #[inline]
+    fn fade(&self, units: u64, time: i64) -> u64 {
+        let overlap = self.stamp(time) + 1 - time;
+        (u128::from(units) * overlap as u128 / self.window() as u128) as u64
     }
 
     /// The units in the previous fixed window and in this one, if the algorithm weighs them.
@@ -164,10 +185,9 @@ impl Meter {
         }
         let keep = keep.saturating_add(usage.ahead);
         // Only a ledger edited by hand can lack this entry, or put its end in the past.
-        let last =
-            if keep == 0 { ledger.newest() } else { ledger.last_to_leave(keep) }.unwrap_or(time);
+        let last = ledger.last_to_leave(keep).unwrap_or(time);
         let mut end = self.end_of(last);
-        if self.algorithm == Algorithm::Weighted {
+        if matches!(self.algorithm, Algorithm::Weighted) {
             end -= self.tolerable_overlap(ledger, last, keep);
         }
         end.max(time + 1)

@@ -6,7 +6,7 @@ use crate::ban;
 use crate::claim::{Claim, Standing, first_fit};
 use crate::decide::Verdict;
 use crate::field::{Field, Fields};
-use crate::ledger::{Edit, Ledger, ReceiptText};
+use crate::ledger::{Edit, Held, Ledger, ReceiptText};
 use crate::wait::{self, Step, Wait};
 
 /// One limit right after a call. `wait`, `reset`, `next`, `receipt`, `previous` and `current` take
@@ -79,11 +79,10 @@ pub fn report<L: Ledger>(
         statuses.push(status);
     }
     // Waiting for one limit can bring another's bookings into reach. The longest wait allows for that.
-    let is_booked = |claim: &Claim<'_, L>| claim.gauges.iter().any(|gauge| gauge.usage.ahead > 0);
     if claims.len() > 1
         && verdict == Verdict::Denied
         && fields.has(Field::Wait)
-        && claims.iter().any(is_booked)
+        && claims.iter().any(Claim::has_far_bookings)
         && let Some(longest) = statuses.iter_mut().max_by_key(|status| status.wait)
     {
         longest.wait = longest.wait.max(first_fit(claims, |claim| !claim.limit.shadow, None));
@@ -93,13 +92,15 @@ pub fn report<L: Ledger>(
 
 /// The units that a call could take now.
 #[inline]
-pub fn available<L: Ledger>(claim: &Claim<'_, L>) -> u64 {
-    (0..claim.gauges.len()).map(|window| remaining(claim, window)).min().unwrap_or(0)
+pub fn available<L: Ledger>(claim: &mut Claim<'_, L>) -> u64 {
+    claim.read();
+    (0..claim.usages.len()).map(|window| remaining(claim, window)).min().unwrap_or(0)
 }
 
 /// A limit's status for a read: `allowed` says whether its cost would pass.
 #[inline]
 pub fn inspect<L: Ledger>(claim: &mut Claim<'_, L>, fields: Fields) -> Status {
+    claim.read();
     let status = describe_tightest(claim, true, fields);
     as_read(claim, status)
 }
@@ -109,7 +110,8 @@ pub fn inspect_windows<L: Ledger>(
     claim: &mut Claim<'_, L>,
     fields: Fields,
 ) -> SmallVec<[Status; 1]> {
-    let windows = 0..claim.gauges.len();
+    claim.read();
+    let windows = 0..claim.usages.len();
     let of_window = |window| {
         let wait = window_wait(claim, window);
         let status = describe(claim, window, wait, fields);
@@ -140,15 +142,14 @@ fn catch_up<L: Ledger>(claim: &mut Claim<'_, L>) {
         claim.ban_end = ban::end(claim.ledger, claim.clock);
     }
     let Some(Edit::Charge(charge)) = &claim.write.edit else { return };
-    for gauge in &mut claim.gauges {
+    let (now, Held { stamp, time, units, .. }) = (claim.clock.now, charge.held);
+    for (usage, &quota) in claim.usages.iter_mut().zip(&claim.limit.rule.quotas) {
         if charge.renews.is_some() {
-            gauge.usage = gauge.meter.usage(claim.ledger, claim.clock.now);
-        } else if charge.held.time == claim.clock.now
-            || charge.held.stamp <= gauge.meter.reach(claim.clock.now)
-        {
-            gauge.usage.used = gauge.usage.used.saturating_add(charge.held.units);
+            *usage = claim.meter.with(quota).usage(claim.ledger, now);
+        } else if time == now || stamp <= claim.meter.with(quota).reach(now) {
+            usage.used = usage.used.saturating_add(units);
         } else {
-            gauge.usage.ahead = gauge.usage.ahead.saturating_add(charge.held.units);
+            usage.ahead = usage.ahead.saturating_add(units);
         }
     }
 }
@@ -163,11 +164,26 @@ fn receipt<L: Ledger>(claim: &mut Claim<'_, L>) -> Option<ReceiptText> {
 
 #[inline]
 fn remaining<L: Ledger>(claim: &Claim<'_, L>, window: usize) -> u64 {
-    let gauge = &claim.gauges[window];
-    if claim.is_banned() { 0 } else { gauge.meter.limit.saturating_sub(gauge.usage.used) }
+    let limit = claim.limit.rule.quotas[window].limit.get();
+    if claim.is_banned() { 0 } else { limit.saturating_sub(claim.usages[window].used) }
 }
 
+#[inline(always)]
 fn window_wait<L: Ledger>(claim: &mut Claim<'_, L>, window: usize) -> Wait {
+    let (now, meter, usage) = (claim.clock.now, claim.meter_of(window), claim.usages[window]);
+    if usage.ahead > 0 || claim.earlier.is_some() {
+        return search_window(claim, window);
+    }
+    match meter.limit.checked_sub(claim.limit.cost.get()) {
+        Some(keep) => {
+            Wait::Millis(meter.falls_to(claim.ledger, now, usage, keep).max(claim.ban_end) - now)
+        }
+        None => Wait::Never,
+    }
+}
+
+#[inline(never)]
+fn search_window<L: Ledger>(claim: &mut Claim<'_, L>, window: usize) -> Wait {
     let (now, mut is_possible) = (claim.clock.now, true);
     let time = wait::search(now, |time, sight| {
         let step = claim.step(window, time, sight);
@@ -178,34 +194,32 @@ fn window_wait<L: Ledger>(claim: &mut Claim<'_, L>, window: usize) -> Wait {
 }
 
 /// The tightest window has the longest wait, then the least remaining, then the longest length.
-#[inline]
+#[inline(always)]
 fn describe_tightest<L: Ledger>(
     claim: &mut Claim<'_, L>,
     is_waiting: bool,
     fields: Fields,
 ) -> Status {
-    let windows = claim.gauges.len();
+    let windows = claim.usages.len();
     let needs_wait = is_waiting && (windows > 1 || fields.has(Field::Wait));
-    let tightness = |window| {
+    let mut tightness = |window| {
         let wait = if needs_wait { window_wait(claim, window) } else { Wait::NONE };
         (
             wait,
             std::cmp::Reverse(remaining(claim, window)),
-            claim.gauges[window].meter.window(),
+            claim.limit.rule.quotas[window].window,
             window,
         )
     };
-    let (mut wait, .., window) = (0..windows).map(tightness).max().expect("a rule has a window");
-    if windows > 1
-        && wait > Wait::NONE
-        && (claim.limit.renew || claim.gauges.iter().any(|gauge| gauge.usage.ahead > 0))
-    {
+    let (mut wait, .., window) =
+        (1..windows).fold(tightness(0), |tightest, window| tightest.max(tightness(window)));
+    if windows > 1 && wait > Wait::NONE && (claim.limit.renew || claim.has_far_bookings()) {
         wait = claim.wait();
     }
     describe(claim, window, wait, fields)
 }
 
-#[inline]
+#[inline(always)]
 fn describe<L: Ledger>(
     claim: &mut Claim<'_, L>,
     window: usize,
@@ -213,10 +227,17 @@ fn describe<L: Ledger>(
     fields: Fields,
 ) -> Status {
     let (now, mut reset, mut next) = (claim.clock.now, 0, 0);
+    let (meter, usage) = (claim.meter_of(window), claim.usages[window]);
     if fields.has(Field::Reset) {
-        reset = wait::search(now, |time, sight| claim.step_to(window, time, 0, sight)) - now;
+        let search = |claim: &mut Claim<'_, L>| {
+            wait::search(now, |time, sight| claim.step_to(window, time, 0, sight))
+        };
+        reset = if usage.ahead == 0 {
+            meter.falls_to(claim.ledger, now, usage, 0)
+        } else {
+            search(claim)
+        } - now;
     }
-    let (meter, usage) = (&claim.gauges[window].meter, claim.gauges[window].usage);
     if fields.has(Field::Next) {
         next = meter.falls_to(claim.ledger, now, usage, usage.used.saturating_sub(1)) - now;
     }

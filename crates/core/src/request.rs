@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use crate::error::Error;
 use crate::field::Fields;
-use crate::rule::{Algorithm, Rule};
+use crate::rule::{Algorithm, Quotas, Rule};
 use crate::values::{Id, MAX_LIMITS, Name, ScoreUnit, Span, Time, Units};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -95,9 +95,23 @@ impl<'a> Limit<'a> {
         }
     }
 
+    /// A limit for the parser to fill.
     #[inline]
-    fn check(&self, mode: Mode, charges: bool) -> Result<(), Error> {
+    pub fn blank() -> Self {
+        Self::new(&[], Rule { quotas: Quotas::new(), algorithm: Algorithm::Log })
+    }
+
+    #[inline(always)]
+    pub(crate) fn check(&self, mode: Mode, charges: bool) -> Result<(), Error> {
         self.rule.check()?;
+        let is_usual = !(matches!(mode, Mode::Reserve(_))
+            | matches!(self.storage, Storage::Scores(_))
+            | self.shadow
+            | self.renew);
+        if is_usual { Ok(()) } else { self.check_options(mode, charges) }
+    }
+
+    fn check_options(&self, mode: Mode, charges: bool) -> Result<(), Error> {
         let counter = match self.rule.algorithm {
             Algorithm::Log => None,
             Algorithm::Buckets(_) => Some("BUCKETS"),

@@ -1,6 +1,6 @@
 //! A rule: how many units may pass in which windows, and how they are counted.
 
-use smallvec::SmallVec;
+use arrayvec::ArrayVec;
 
 use crate::error::Error;
 use crate::values::{Buckets, MAX_WINDOWS, Time, Units, Window};
@@ -37,27 +37,33 @@ pub struct Quota {
     pub window: Window,
 }
 
+pub type Quotas = ArrayVec<Quota, MAX_WINDOWS>;
+
 /// A charge must fit all the quotas, which share one ledger.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rule {
-    pub quotas: SmallVec<[Quota; 3]>,
+    pub quotas: Quotas,
     pub algorithm: Algorithm,
 }
 
 impl Rule {
     pub fn new(quota: Quota, algorithm: Algorithm) -> Self {
-        Self { quotas: SmallVec::from_slice(&[quota]), algorithm }
+        Self { quotas: Quotas::from_iter([quota]), algorithm }
     }
 
     /// Whether the algorithm can count these windows.
     #[inline]
     pub fn check(&self) -> Result<(), Error> {
-        let has_months = || self.quotas.iter().any(|quota| quota.window.months().is_some());
-        match (self.algorithm, self.quotas.len()) {
-            (Algorithm::Fixed { .. }, 1) => Ok(()),
-            (Algorithm::Log, 1..=MAX_WINDOWS) | (_, 1) if has_months() => Err(Error::Months),
-            (Algorithm::Log, 1..=MAX_WINDOWS) | (_, 1) => Ok(()),
-            (Algorithm::Log, _) | (_, 0) => Err(Error::Rule),
+        match (self.algorithm, &self.quotas[..]) {
+            (Algorithm::Fixed { .. }, [_]) => Ok(()),
+            (_, [quota]) if quota.window.months().is_none() => Ok(()),
+            (_, []) => Err(Error::Rule),
+            (Algorithm::Log, quotas)
+                if quotas.iter().all(|quota| quota.window.months().is_none()) =>
+            {
+                Ok(())
+            }
+            (Algorithm::Log, _) | (_, [_]) => Err(Error::Months),
             _ => Err(Error::CounterWindows),
         }
     }

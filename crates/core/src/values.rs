@@ -20,34 +20,34 @@ const MAX_SPAN: u64 = 366 * DAY;
 
 /// The length of a window: 1 ms to 366 days, or 1 to 12 calendar months.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Window {
-    millis: i64,
-    months: u8,
-}
+pub struct Window(
+    /// The milliseconds, above a byte for the months.
+    i64,
+);
 
 impl Window {
     #[inline]
     pub fn from_millis(millis: u64) -> Result<Self, Error> {
         match millis {
-            1..=MAX_SPAN => Ok(Self { millis: millis as i64, months: 0 }),
+            1..=MAX_SPAN => Ok(Self((millis << 8) as i64)),
             _ => Err(Error::Window),
         }
     }
 
     pub fn from_months(months: u64) -> Result<Self, Error> {
         match months {
-            1..=12 => Ok(Self { millis: (months * 28 * DAY) as i64, months: months as u8 }),
+            1..=12 => Ok(Self(((months * 28 * DAY) << 8 | months) as i64)),
             _ => Err(Error::Months),
         }
     }
 
     /// For months, the least that they can come to.
     pub fn millis(self) -> i64 {
-        self.millis
+        self.0 >> 8
     }
 
     pub fn months(self) -> Option<u32> {
-        (self.months > 0).then_some(self.months.into())
+        Some(self.0 as u32 & 0xff).filter(|&months| months > 0)
     }
 }
 
@@ -114,6 +114,10 @@ impl Clock {
 
     pub fn now(self) -> i64 {
         self.now
+    }
+
+    pub fn server(self) -> i64 {
+        self.server
     }
 
     pub(crate) fn to_server(self, time: i64) -> i64 {

@@ -133,7 +133,7 @@ impl Run {
         let held = Held::new(self.now - lag, self.random.random_range(1..=traffic.largest_cost));
         let (horizon, name) = (self.now - traffic.window, self.charged.to_le_bytes());
         let id = self.random.random_bool(traffic.named).then(|| Id::new(&name).unwrap());
-        let landmarks = [2, 10]
+        let landmarks = [10, 2]
             .map(|part| self.now - traffic.window / part)
             .into_iter()
             .take(self.charged / 500 % 3)
@@ -184,7 +184,7 @@ impl Run {
         });
         let expected =
             (last.map(|(&stamp, _)| stamp), self.entries.last_key_value().map(|(&stamp, _)| stamp));
-        assert_eq!((self.open().last_to_leave(keep), self.open().newest()), expected);
+        assert_eq!((self.open().last_to_leave(keep), self.open().last_to_leave(0)), expected);
     }
 }
 

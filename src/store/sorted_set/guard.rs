@@ -6,9 +6,10 @@ use sliding_window_core::{Limit, ScoreUnit, Stamp};
 use super::SortedSet;
 use super::scores::Scale;
 use crate::error::Error;
+use crate::host::{Direction, Scores};
 
 const DAY: i64 = 86_400_000;
-const TEN_YEARS: i64 = 3653 * DAY;
+pub const TEN_YEARS: i64 = 3653 * DAY;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -22,24 +23,34 @@ pub enum Purpose {
 impl SortedSet<'_> {
     #[inline]
     pub fn guard(&mut self, purpose: Purpose, limit: Option<&Limit<'_>>) -> Result<(), Error> {
-        let (Some((lowest, highest)), now) = (self.ends, self.now) else { return Ok(()) };
         let window = || {
             limit
                 .and_then(|limit| limit.rule.quotas.iter().map(|quota| quota.window.millis()).max())
+                .unwrap_or(0)
         };
         if purpose != Purpose::Amend
-            && (lowest < (now - TEN_YEARS).max(0) || highest > now + TEN_YEARS)
+            && (self.has_early_strays || self.ceiling > self.now + TEN_YEARS)
         {
-            self.check_strays(window().unwrap_or(0))?;
+            self.check_strays(window())?;
         }
-        // A script may forget to set an expiry, but it keeps no future times and little of the past.
-        let is_like_a_script = || highest <= now && highest - lowest <= 2 * window().unwrap_or(0);
         match purpose {
             Purpose::Read => Ok(()),
-            _ if self.expiry.is_some() => Ok(()),
-            Purpose::Charge if is_like_a_script() && lowest >= 0 => Ok(()),
+            _ if self.key.expiry().is_some() || !self.exists() => Ok(()),
+            Purpose::Charge if self.is_like_a_scripts(window()) => Ok(()),
             _ => Err(Error::NoExpiry),
         }
+    }
+
+    /// A script may forget to set an expiry, but it keeps no future times and little of the past.
+    #[cold]
+    fn is_like_a_scripts(&mut self, window: i64) -> bool {
+        let ends = [Direction::Up, Direction::Down]
+            .map(|from| self.key.members(Scores::ALL, from).next().map(|(score, _)| score));
+        let [Some(lowest), Some(highest)] = ends else { return false };
+        // A script with a finer clock may be a fraction into this very millisecond.
+        lowest >= 0.0
+            && highest < self.scale.score(self.now + 1)
+            && highest - lowest <= self.scale.score(2 * window)
     }
 
     #[cold]
@@ -62,6 +73,6 @@ impl SortedSet<'_> {
     }
 
     fn has_near(&mut self, scale: Scale, distance: Stamp) -> bool {
-        self.step_count(scale.between(self.now - distance - 1, self.now + distance), 1) > 0
+        self.has(scale.between(self.now - distance - 1, self.now + distance))
     }
 }

@@ -34,7 +34,7 @@ pub struct Header {
 impl SortedSet<'_> {
     #[inline]
     pub fn mixed_header(&mut self) -> Option<Header> {
-        self.ends.filter(|&(lowest, _)| lowest < 0)?;
+        self.has_early_strays.then_some(())?;
         let place = Scores { above: HEADER_SCORE - 1.0, through: HEADER_SCORE };
         let (_, member) = self.key.members(place, Direction::Up).next()?;
         let (&tag, rest) = member.bytes().split_first_chunk().filter(|(tag, _)| tag[0] == b'~')?;
@@ -138,8 +138,8 @@ impl Ledger for MixedSet<'_> {
         })
     }
 
-    fn newest(&self) -> Option<Stamp> {
-        self.newest
+    fn has_after(&mut self, time: Stamp) -> bool {
+        self.newest > Some(time)
     }
 
     fn named(&mut self, name: &[u8]) -> Option<Held> {

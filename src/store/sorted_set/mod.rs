@@ -32,50 +32,54 @@ pub struct SortedSet<'a> {
     key: Key<'a>,
     scale: Scale,
     now: i64,
-    expiry: Option<i64>,
-    /// The lowest and highest scores, which may be no times.
-    ends: Option<(Stamp, Stamp)>,
-    newest: Option<Stamp>,
     /// How many members are not past all times.
     len: usize,
+    /// No stamp is later than this.
+    ceiling: Stamp,
+    /// Whether some score is too far in the past to be a limiter's.
+    has_early_strays: bool,
     /// The last time asked about, and how many members are at or before it.
     counted: Option<(Stamp, usize)>,
     /// The stamp of the member that was last asked for by name.
     found: Option<Stamp>,
+    /// The newest stamp, if the call has come across it.
+    newest: Option<Stamp>,
     generated: Uuid,
 }
 
 impl<'a> SortedSet<'a> {
+    /// The server sees at once that a range is empty, but must search one that is not. So the usual
+    /// set is recognised by two empty ranges.
     #[inline]
     pub fn open(key: Key<'a>, limit: Option<&Limit<'_>>, clock: Clock) -> Self {
         let scale = match limit.map(|limit| limit.storage) {
             Some(Storage::Scores(unit)) => Scale(unit),
             _ => Scale::MILLIS,
         };
-        let (now, expiry, len, generated) =
-            (clock.now(), key.expiry(), key.len(), [0; Hyphenated::LENGTH]);
+        let (now, len, generated) = (clock.now(), key.len(), [0; Hyphenated::LENGTH]);
         let mut set = Self {
             key,
             scale,
             now,
-            expiry,
-            ends: None,
-            newest: None,
             len,
+            ceiling: now,
+            has_early_strays: false,
             counted: None,
             found: None,
+            newest: None,
             generated,
         };
-        if len > 0 {
-            set.ends =
-                set.first(Scores::ALL, Direction::Up).zip(set.first(Scores::ALL, Direction::Down));
-            set.newest = set.ends.map(|(_, highest)| highest);
-        }
-        if set.newest.is_some_and(|highest| !is_time(highest)) {
-            set.newest = set.first(scale.between(Stamp::MIN, MAX_STAMP), Direction::Down);
-            set.len = set.count(scale.through(MAX_STAMP));
+        set.has_early_strays = len > 0 && set.has(scale.through(now - guard::TEN_YEARS - 1));
+        if len > 0 && set.has(scale.after(now)) {
+            set.ceiling = set.first(Scores::ALL, Direction::Down).unwrap_or(now);
+            set.newest = Some(set.ceiling).filter(|&highest| is_time(highest));
+            set.count_members();
         }
         set
+    }
+
+    pub fn exists(&self) -> bool {
+        self.key.len() > 0
     }
 
     pub fn into_key(self) -> Key<'a> {
@@ -105,29 +109,46 @@ impl<'a> SortedSet<'a> {
     }
 
     #[inline]
+    fn has(&mut self, range: Scores) -> bool {
+        self.key.members(range, Direction::Up).advance()
+    }
+
+    #[inline]
     fn step_count(&mut self, range: Scores, most: usize) -> usize {
         let mut members = self.key.members(range, Direction::Up);
         (0..most).take_while(|_| members.advance()).count()
     }
 
+    /// Steps over up to `near` members, before it counts by rank.
     #[inline]
-    fn count(&mut self, range: Scores) -> usize {
-        match self.step_count(range, NEAR) {
-            NEAR => self.key.count_in(range).unwrap_or_else(|| self.step_count(range, usize::MAX)),
-            few => few,
+    fn count(&mut self, range: Scores, near: usize) -> usize {
+        match self.step_count(range, near) {
+            few if few < near => few,
+            _ => self.key.count_in(range).unwrap_or_else(|| self.step_count(range, usize::MAX)),
         }
+    }
+
+    fn count_members(&mut self) {
+        let strays = if self.ceiling > MAX_STAMP {
+            self.count(self.scale.after(MAX_STAMP), NEAR)
+        } else {
+            0
+        };
+        self.len = self.key.len() - strays;
     }
 
     /// How many members are at or before `time`.
     #[inline]
     fn count_through(&mut self, time: Stamp) -> usize {
-        let time = time.max(scores::BEFORE_TIME);
         match self.counted {
-            _ if self.ends.is_some_and(|(lowest, _)| lowest > time) => 0,
-            _ if self.newest.is_none_or(|newest| newest <= time) => self.len,
+            _ if time >= self.ceiling || self.len == 0 => self.len,
             Some((counted, count)) if counted == time => count,
+            // That is all of the past and some bookings, so seldom a few.
+            _ if time >= self.now => {
+                self.count(self.scale.through(time), if self.len > NEAR { 0 } else { NEAR })
+            }
             _ => {
-                let count = self.count(self.scale.through(time));
+                let count = self.count(self.scale.through(time), NEAR);
                 self.counted.insert((time, count)).1
             }
         }
@@ -141,9 +162,7 @@ impl<'a> SortedSet<'a> {
             stale.saturating_sub(MAX_SPARE_ENTRIES),
             self.scale.through(charge.drop_through).through,
         );
-        if stale == 0
-            || (excess == 0 && self.ends.is_some_and(|(lowest, _)| lowest > charge.drop_through))
-        {
+        if stale == 0 {
             return SmallVec::new();
         }
         let members =
@@ -154,11 +173,15 @@ impl<'a> SortedSet<'a> {
             .collect()
     }
 
-    /// Gives whether the key was emptied on the way, and so lost its expiry.
+    /// Gives the expiry to put back, if the key was emptied on the way and so lost it.
     #[inline]
-    fn charge(&mut self, charge: &Charge<'_>) -> bool {
-        let (stamp, found) = (charge.held.stamp, charge.id.zip(self.found));
-        if self.len > NEAR && self.newest.is_some_and(|newest| newest <= charge.drop_through) {
+    fn charge(&mut self, charge: &Charge<'_>) -> Option<i64> {
+        let (stamp, found, expiry) =
+            (charge.held.stamp, charge.id.zip(self.found), self.key.expiry());
+        if self.len > NEAR
+            && charge.drop_through == charge.horizon
+            && self.count_through(charge.horizon) == self.len
+        {
             self.key.unlink();
         } else {
             let mut removed = self.expired(charge);
@@ -183,10 +206,10 @@ impl<'a> SortedSet<'a> {
         );
         self.key.add_member(self.scale.score(stamp), member);
 
-        let strays = self.ends.is_some_and(|(_, highest)| highest > MAX_STAMP);
-        self.len = if strays { self.count(self.scale.through(MAX_STAMP)) } else { self.key.len() };
-        (self.newest, self.ends, self.counted) = (self.newest.max(Some(stamp)), None, None);
-        was_emptied
+        self.newest = if stamp >= self.ceiling { Some(stamp) } else { None };
+        (self.ceiling, self.counted) = (self.ceiling.max(stamp), None);
+        self.count_members();
+        expiry.filter(|_| was_emptied)
     }
 }
 
@@ -209,8 +232,8 @@ impl Ledger for SortedSet<'_> {
     fn last_to_leave(&mut self, keep: u64) -> Option<Stamp> {
         let newer = usize::try_from(keep).ok()?;
         let older = self.len.checked_sub(newer)?.checked_sub(1)?;
-        if let (0, Some((lowest, _))) = (older, self.ends) {
-            return Some(lowest);
+        if keep == 0 && self.newest.is_some() {
+            return self.newest;
         }
         let (steps, direction) =
             if older < newer { (older, Direction::Up) } else { (newer, Direction::Down) };
@@ -218,12 +241,13 @@ impl Ledger for SortedSet<'_> {
         let score = by_rank.or_else(|| {
             Some(self.key.members(self.scale.through(MAX_STAMP), direction).nth(steps)?.0)
         })?;
-        Some(self.scale.stamp(score))
+        Some(self.scale.stamp(score)).filter(|&stamp| is_time(stamp))
     }
 
     #[inline]
-    fn newest(&self) -> Option<Stamp> {
-        self.newest
+    fn has_after(&mut self, time: Stamp) -> bool {
+        time < self.ceiling
+            && (self.newest > Some(time) || self.has(self.scale.between(time, MAX_STAMP)))
     }
 
     fn named(&mut self, name: &[u8]) -> Option<Held> {
@@ -245,7 +269,7 @@ impl Ledger for SortedSet<'_> {
     }
 
     fn expiry(&self) -> Option<i64> {
-        self.expiry
+        self.key.expiry()
     }
 
     #[inline]
@@ -253,7 +277,7 @@ impl Ledger for SortedSet<'_> {
         match edit {
             _ if Self::can_hold(edit) => Ok(()),
             _ if self.len > MAX_MOVED => Err(Error::Full),
-            Edit::Settle { held, .. } => match self.other_unit(2 * 366 * 86_400_000) {
+            Edit::Settle { held, .. } => match self.other_unit(guard::TEN_YEARS) {
                 None if is_time(held.stamp) => Ok(()),
                 unit => Err(Error::SharedSet(unit.unwrap_or(self.scale.0).name())),
             },
@@ -263,17 +287,13 @@ impl Ledger for SortedSet<'_> {
 
     #[inline]
     fn commit(&mut self, write: &Write<'_>) {
-        let mut expiry = write.expiry;
-        match &write.edit {
-            Some(Edit::Charge(charge)) if self.charge(charge) => expiry = expiry.or(self.expiry),
-            Some(Edit::Settle { name, .. }) => {
-                self.key.remove_members(&[Text::new(name)]);
-                self.newest = (self.key.len() > 0).then_some(self.newest.unwrap_or(0));
-            }
-            _ => {}
-        }
-        if let Some(expiry) = expiry {
-            self.key.set_expiry(*self.expiry.insert(expiry));
+        let lost_expiry = match &write.edit {
+            Some(Edit::Charge(charge)) => self.charge(charge),
+            Some(Edit::Settle { name, .. }) => return self.key.remove_members(&[Text::new(name)]),
+            None => None,
+        };
+        if let Some(expiry) = write.expiry.or(lost_expiry) {
+            self.key.set_expiry(expiry);
         }
     }
 }

@@ -42,6 +42,11 @@ impl Scale {
         }
     }
 
+    #[inline]
+    pub fn after(self, time: Stamp) -> Scores {
+        Scores { above: self.score(time), through: f64::INFINITY }
+    }
+
     /// Every score that does not count once `time` is the horizon.
     #[inline]
     pub fn through(self, time: Stamp) -> Scores {

@@ -57,7 +57,7 @@ pub struct Head {
     /// The oldest live entry.
     pub front: Cursor,
     pub newest: Stamp,
-    /// Entries near the start of the rule's shorter windows, to search from.
+    /// Entries near the start of the rule's shorter windows, to search from. The latest is first.
     pub marks: ArrayVec<Cursor, MAX_MARKS>,
     /// The tree of the entries before the tail.
     pub log: Root,

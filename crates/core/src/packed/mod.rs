@@ -65,7 +65,7 @@ impl<I: Image> Packed<I> {
     }
 
     /// A ledger that is empty until [`Self::read`]. The two steps let a caller open one in place.
-    #[inline]
+    #[inline(always)]
     pub fn blank(image: I) -> Self {
         Self {
             image,
@@ -207,13 +207,16 @@ impl<I: Image> Ledger for Packed<I> {
     #[inline]
     fn last_to_leave(&mut self, keep: u64) -> Option<Stamp> {
         let leaving = self.head.total.checked_sub(keep).filter(|&units| units > 0)?;
+        if keep == 0 {
+            return Some(self.head.newest);
+        }
         let enough = self.head.front.before.saturating_add(leaving);
         self.find(move |_, through| through >= enough).map(|cursor| cursor.stamp)
     }
 
     #[inline]
-    fn newest(&self) -> Option<Stamp> {
-        (self.head.total > 0).then_some(self.head.newest)
+    fn has_after(&mut self, time: Stamp) -> bool {
+        self.head.newest > time && self.head.total > 0
     }
 
     #[inline]

@@ -58,18 +58,13 @@ impl<I: Image> Packed<I> {
         if self.head.total == 0 {
             return None;
         }
-        let mut start = front;
-        for &mark in &self.head.marks {
-            // A leaf's first record does not show the stamp before it.
-            let before_mark = || {
-                Some(self.read_from(mark).previous)
-                    .filter(|&stamp| stamp > 0)
-                    .unwrap_or(mark.stamp - 1)
-            };
-            if mark.stamp > start.stamp && !test(before_mark(), mark.before) {
-                start = mark;
-            }
-        }
+        // A leaf's first record does not show the stamp before it.
+        let before = |mark: Cursor| {
+            Some(self.read_from(mark).previous).filter(|&stamp| stamp > 0).unwrap_or(mark.stamp - 1)
+        };
+        let is_early =
+            |mark: &Cursor| mark.stamp > front.stamp && !test(before(*mark), mark.before);
+        let start = self.head.marks.iter().copied().find(is_early).unwrap_or(front);
         let most = if self.is_in_tail(start) { usize::MAX } else { NEAR };
         match scan(self.read_from(start), start.before, most, units, test) {
             Ok((cursor, _)) => Some(cursor),

@@ -1,24 +1,22 @@
 //! The two words that are lists: a rule, and the fields of `RETURN`.
 
-use smallvec::SmallVec;
-
 use super::number;
 use crate::error::Error;
 use crate::field::{self, Field, Fields};
-use crate::rule::Quota;
+use crate::rule::{Quota, Quotas};
 use crate::values::{MAX_WINDOWS, Units, Window};
 
 /// Longer words are refused unread.
 const MAX_LEN: usize = 512;
 
 /// Adds the quotas of a rule such as `10/s,100/m` or `100 per minute`.
-pub fn quotas(word: &[u8], quotas: &mut SmallVec<[Quota; 3]>) -> Result<(), Error> {
+pub fn quotas(word: &[u8], quotas: &mut Quotas) -> Result<(), Error> {
     if add_quotas(word, quotas)? { Ok(()) } else { Err(Error::Rule.in_word(word)) }
 }
 
 /// The same, but gives false for a word that does not start as a rule does, and may be a window.
 #[inline(always)]
-pub(super) fn add_quotas(word: &[u8], quotas: &mut SmallVec<[Quota; 3]>) -> Result<bool, Error> {
+pub(super) fn add_quotas(word: &[u8], quotas: &mut Quotas) -> Result<bool, Error> {
     // The usual spelling is read in one pass. From where the word departs from it, it is read as typed.
     let mut rest = word;
     loop {
@@ -45,11 +43,7 @@ pub(super) fn add_quotas(word: &[u8], quotas: &mut SmallVec<[Quota; 3]>) -> Resu
 }
 
 #[inline(never)]
-fn add_as_typed(
-    word: &[u8],
-    mut rest: &[u8],
-    quotas: &mut SmallVec<[Quota; 3]>,
-) -> Result<bool, Error> {
+fn add_as_typed(word: &[u8], mut rest: &[u8], quotas: &mut Quotas) -> Result<bool, Error> {
     if word.len() > MAX_LEN {
         return Err(Error::Rule.in_word(word));
     }

@@ -12,4 +12,4 @@ pub use encode::encode;
 pub use keyword::{Group, Keyword, KeywordSpec, Keywords, Operand, Place};
 pub use list::quotas;
 pub use number::{count, integer, leading_integer, span, time, units, window};
-pub use parse::{parse, parse_ban, parse_top};
+pub use parse::{parse, parse_ban, parse_one, parse_top};

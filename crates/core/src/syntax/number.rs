@@ -18,7 +18,8 @@ const INVALID: u64 = u64::MAX;
 /// The number that `text` starts with, if it has 1 to 19 digits, and the rest. Those cannot overflow.
 #[inline(always)]
 pub fn leading_integer(text: &[u8]) -> (Option<u64>, &[u8]) {
-    let (mut value, mut len) = (0u64, 0);
+    let (mut value, mut len) =
+        text.first_chunk().and_then(eight_digits).map_or((0, 0), |value| (value, 8));
     while let Some(digit @ 0..10) = text.get(len).map(|byte| byte.wrapping_sub(b'0')) {
         if len == 19 {
             return (None, text);
@@ -26,6 +27,19 @@ pub fn leading_integer(text: &[u8]) -> (Option<u64>, &[u8]) {
         (value, len) = (value * 10 + u64::from(digit), len + 1);
     }
     ((len > 0).then_some(value), &text[len..])
+}
+
+/// Reads eight digits at once, as a stamp starts with: first each pair, then each four, then all.
+#[inline(always)]
+fn eight_digits(text: &[u8; 8]) -> Option<u64> {
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    let digits = u64::from_le_bytes(*text) ^ (ONES * 0x30);
+    if (digits.wrapping_add(ONES * 0x76) | digits) & (ONES * 0x80) != 0 {
+        return None;
+    }
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some(fours.wrapping_mul(10_000).wrapping_add(fours >> 32) & 0xffff_ffff)
 }
 
 /// Decimal digits and nothing else.

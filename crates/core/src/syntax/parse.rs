@@ -6,43 +6,42 @@ use super::{list, number};
 use crate::error::Error;
 use crate::field::Fields;
 use crate::request::{BanRule, Limit, Mode, Options, Request, Storage};
-use crate::rule::{Algorithm, Quota, Rule};
+use crate::rule::{Algorithm, Quota};
 use crate::values::{Buckets, Id, MAX_LIMITS, Name, ScoreUnit, Span, Time};
 
 /// Fills an empty `request` from the words of a command that takes a rule.
-#[inline]
 pub fn parse<'a, W: AsRef<[u8]>>(
     command: Command,
     words: &'a [W],
     request: &mut Request<'a>,
 ) -> Result<(), Error> {
-    let mut parser = Parser { words, position: 0, command, given: Keywords::NONE };
-    let algorithm =
-        if command.is_counter() { Algorithm::Buckets(Buckets::DEFAULT) } else { Algorithm::Log };
+    let mut parser = Parser::new(command, words);
     loop {
-        let (position, Some(key)) = (parser.position, parser.next()) else {
-            return Err(Error::Incomplete);
-        };
-        let rule = Rule { quotas: Default::default(), algorithm };
-        request.limits.push(Limit { position, ..Limit::new(key, rule) });
-        let limit = request.limits.last_mut().expect("just pushed");
-        parser.rule(limit)?;
-        if parser.position == words.len() || !parser.options(limit, &mut request.options)? {
-            break;
+        request.limits.push(Limit::blank());
+        if !parser.limit(request.limits.last_mut().expect("just pushed"), &mut request.options)? {
+            return request.check(command.charges());
         }
         if request.limits.len() == MAX_LIMITS {
             return Err(Error::LimitCount);
         }
     }
-    if matches!(request.options.mode, Mode::Reserve(_)) && request.options.fields.is_empty() {
-        request.options.fields = Fields::WITH_INFO;
-    }
-    request.check(command.charges())
+}
+
+/// The same for a command that takes only one limit, with less to set up. `limit` is [`Limit::blank`].
+#[inline(always)]
+pub fn parse_one<'a, W: AsRef<[u8]>>(
+    command: Command,
+    words: &'a [W],
+    limit: &mut Limit<'a>,
+    options: &mut Options,
+) -> Result<(), Error> {
+    Parser::new(command, words).limit(limit, options)?;
+    limit.check(options.mode, command.charges())
 }
 
 /// The duration and the time in the words of `SW.BAN`.
 pub fn parse_ban<W: AsRef<[u8]>>(words: &[W]) -> Result<(Span, Option<Time>), Error> {
-    let mut parser = Parser { words, position: 1, command: Command::Ban, given: Keywords::NONE };
+    let mut parser = Parser { position: 1, ..Parser::new(Command::Ban, words) };
     let duration = number::span(parser.next().ok_or(Error::MissingValue("duration"))?, "duration")?;
     let mut at = None;
     while let Some((_, value)) = parser.option()? {
@@ -63,11 +62,37 @@ pub fn parse_top<W: AsRef<[u8]>>(words: &[W]) -> Result<usize, Error> {
 struct Parser<'a, W> {
     words: &'a [W],
     position: usize,
-    command: Command,
+    accepted: Keywords,
+    is_counter: bool,
     given: Keywords,
 }
 
 impl<'a, W: AsRef<[u8]>> Parser<'a, W> {
+    #[inline]
+    fn new(command: Command, words: &'a [W]) -> Self {
+        Self {
+            words,
+            position: 0,
+            accepted: command.options(),
+            is_counter: command.is_counter(),
+            given: Keywords::NONE,
+        }
+    }
+
+    /// Reads a limit, to the end or through an `AND`. Gives true in that case.
+    #[inline(always)]
+    fn limit(&mut self, limit: &mut Limit<'a>, options: &mut Options) -> Result<bool, Error> {
+        let (position, Some(key)) = (self.position, self.next()) else {
+            return Err(Error::Incomplete);
+        };
+        (limit.key, limit.position) = (key, position);
+        if self.is_counter {
+            limit.rule.algorithm = Algorithm::Buckets(Buckets::DEFAULT);
+        }
+        self.rule(limit)?;
+        Ok(self.position < self.words.len() && self.options(limit, options)?)
+    }
+
     #[inline]
     fn next(&mut self) -> Option<&'a [u8]> {
         let word = self.words.get(self.position)?;
@@ -93,7 +118,7 @@ impl<'a, W: AsRef<[u8]>> Parser<'a, W> {
     #[inline(always)]
     fn option(&mut self) -> Result<Option<(Keyword, &'a [u8])>, Error> {
         let Some(word) = self.next() else { return Ok(None) };
-        let keyword = self.command.options().find(word)?;
+        let keyword = self.accepted.find(word)?;
         if keyword != Keyword::And {
             self.given.add(keyword)?;
         }
@@ -103,7 +128,6 @@ impl<'a, W: AsRef<[u8]>> Parser<'a, W> {
         }
     }
 
-    /// Reads options to the end, or through an `AND`. Gives true in that case.
     #[inline(never)]
     fn options(&mut self, limit: &mut Limit<'a>, options: &mut Options) -> Result<bool, Error> {
         let (mut has_more, mut fixed, mut after) = (false, Algorithm::FIXED, None);
@@ -136,7 +160,10 @@ impl<'a, W: AsRef<[u8]>> Parser<'a, W> {
                 Keyword::At => options.at = Some(number::time(value)?),
                 Keyword::Force => options.mode = Mode::Force,
                 Keyword::Reserve => {
-                    options.mode = Mode::Reserve(number::span(value, "RESERVE duration")?)
+                    options.mode = Mode::Reserve(number::span(value, "RESERVE duration")?);
+                    if options.fields.is_empty() {
+                        options.fields = Fields::WITH_INFO;
+                    }
                 }
                 Keyword::WithInfo => options.fields = Fields::WITH_INFO,
                 Keyword::Return => options.fields = list::fields(value)?,
