@@ -1,7 +1,7 @@
 //! A counter's buckets as hash fields, charged in time order.
 //!
-//! - The header field is `total oldest newest units gap salt`. It holds the newest bucket itself,
-//!   with the gap to the one before, so the usual charge reads and writes one field.
+//! - The header field is `total span newest units gap salt`. It holds the newest bucket itself, with
+//!   the gaps back to the oldest and to the one before, so the usual charge uses one field.
 //! - Each other bucket is a field named by its stamp: its units, and the gap to the next bucket.
 //! - If an edit by hand breaks a link, the buckets up to the newest are forgotten. Links only lead
 //!   forward, so no walk loops.
@@ -21,7 +21,7 @@ use crate::host::{Key, Text};
 /// Marks a hash as a limiter's, and gives its format.
 const HEADER: &[u8] = b"sw:2";
 
-/// It had no salt. Each bucket also had a gap to the one before, in the middle.
+/// It had no salt, and the oldest stamp for the span. Each bucket also had a gap to the one before, in the middle.
 const HEADER_OF_FORMAT_1: &[u8] = b"sw:1";
 
 /// No walk is longer. A key that needs more buckets is packed.
@@ -69,14 +69,15 @@ impl<'a> Hash<'a> {
         let header = current
             .or_else(|| key.hash_get(&Text::new(HEADER_OF_FORMAT_1)))
             .ok_or(Unreadable::Foreign)?;
-        let [total @ 1..=u64::MAX, oldest, newest, units @ 1..=u64::MAX, gap, ref rest @ ..] =
+        let [total @ 1..=u64::MAX, span, newest, units @ 1..=u64::MAX, gap, ref rest @ ..] =
             split(&header)[..]
         else {
             return Err(Unreadable::Damaged);
         };
-        if oldest > newest || newest > MAX_STAMP as u64 {
+        if span > newest || newest > MAX_STAMP as u64 {
             return Err(Unreadable::Damaged);
         }
+        let oldest = if is_format_1 { span } else { newest - span };
         let salt = if is_format_1 {
             Salt::new(rand::random(), true)
         } else {
@@ -185,7 +186,7 @@ impl<'a> Hash<'a> {
 
         let header = [
             self.total,
-            oldest as u64,
+            (stamp - oldest) as u64,
             stamp as u64,
             self.newest.units,
             (stamp - self.previous) as u64,
