@@ -77,7 +77,7 @@ impl LocalLimits {
     pub fn available(&self, limit: &Limit<'_>, at: Option<Time>) -> Result<u64, Error> {
         let share = self.share_of(limit);
         self.with_ledger(limit.key, at, |ledger, clock| {
-            Ok(available(&Claim::new(&share, ledger, clock)))
+            Ok(available(&mut Claim::new(&share, ledger, clock)))
         })
     }
 
