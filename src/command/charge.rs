@@ -86,9 +86,11 @@ fn charge(
         *news = News::of(claim.write(), claim.ledger(), c"");
         stats::count_limit(context, claim.limit(), claim.standing(), claim.clock().server());
     }
-    *reply = match options.fields {
-        fields if fields.is_empty() => Reply::Integer((verdict != Verdict::Denied).into()),
-        fields => Reply::Statuses { statuses: report(claims, verdict, fields), fields, shape },
-    };
+    let fields = options.fields;
+    if fields.is_empty() {
+        *reply = Reply::Integer((verdict != Verdict::Denied).into());
+    } else {
+        *reply = Reply::Statuses { statuses: report(claims, verdict, fields), fields, shape };
+    }
     Ok(())
 }

@@ -12,6 +12,9 @@ use super::context::Context;
 use super::options;
 use super::text::Text;
 
+/// The ID of the client that replays an AOF.
+const AOF_CLIENT: u64 = u64::MAX;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Refusal {
     NoPermission,
@@ -82,7 +85,7 @@ impl Context {
     fn user_name(&self) -> Option<Text> {
         // SAFETY: the context is live, and with no automatic memory the strings are ours.
         unsafe {
-            let id = api!(RedisModule_GetClientId)(self.0);
+            let id = Some(api!(RedisModule_GetClientId)(self.0)).filter(|&id| id != AOF_CLIENT)?;
             Text::from_raw(api!(RedisModule_GetClientUserNameById)(self.0, id)).or_else(|| {
                 Text::from_raw(if self.has_user() {
                     api!(RedisModule_GetCurrentUserName)(self.0)

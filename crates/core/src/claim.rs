@@ -70,10 +70,14 @@ impl<'a, L: Ledger> Claim<'a, L> {
         self.ban_end = ban::end(self.ledger, self.clock);
         self.usages.clear();
         self.over = self.is_banned();
-        for &quota in &limit.rule.quotas {
-            let usage = self.meter.with(quota).usage(self.ledger, now);
-            self.over |= usage.used.saturating_add(limit.cost.get()) > quota.limit.get();
+        let mut measure = |meter: &Meter| {
+            let usage = meter.usage(self.ledger, now);
+            self.over |= usage.used.saturating_add(limit.cost.get()) > meter.limit;
             self.usages.push(usage);
+        };
+        match &limit.rule.quotas[..] {
+            [_] => measure(&self.meter),
+            quotas => quotas.iter().for_each(|&quota| measure(&self.meter.with(quota))),
         }
         if let Some(id) = limit.id {
             self.read_earlier(id);
@@ -89,7 +93,9 @@ impl<'a, L: Ledger> Claim<'a, L> {
         self.earlier =
             Some(held).filter(|held| held.units > 0 && held.stamp > horizon && held.time <= death);
         if self.earlier.is_some() {
-            self.over = self.is_banned() || (self.renewal().is_some() && self.wait() != Wait::NONE);
+            self.over = self.is_banned()
+                || self.cheaper_first_cost().is_some()
+                || (self.renewal().is_some() && self.wait() != Wait::NONE);
         }
     }
 
@@ -126,8 +132,9 @@ impl<'a, L: Ledger> Claim<'a, L> {
         self.meter.with(self.limit.rule.quotas[window])
     }
 
-    pub(crate) fn has_far_bookings(&self) -> bool {
-        self.usages.iter().any(|usage| usage.ahead > 0)
+    /// Whether waiting longer than a window needs can leave the call without room in it again.
+    pub(crate) fn can_stop_fitting(&self) -> bool {
+        self.limit.renew || self.usages.iter().any(|usage| usage.ahead > 0)
     }
 
     pub(crate) fn is_banned(&self) -> bool {
@@ -212,7 +219,7 @@ impl<'a, L: Ledger> Claim<'a, L> {
     #[inline(always)]
     pub(crate) fn plan_charge(&mut self, time: i64) -> Result<(), Error> {
         self.standing = Standing::Admitted;
-        let (now, meter, cost) = (self.clock.now, &self.meter.clone(), self.limit.cost.get());
+        let (now, meter, cost) = (self.clock.now, &{ self.meter }, self.limit.cost.get());
         let (stamp, renews) = (meter.stamp(time), self.renewal());
         let held = match renews {
             Some(held) if held.stamp < stamp => Held { stamp, time, ..held },
@@ -240,7 +247,7 @@ impl<'a, L: Ledger> Claim<'a, L> {
             drop_through = drop_through.min(meter.horizon(self.clock.server));
         }
         let (id, horizon) = (self.limit.id, meter.horizon(now));
-        let mut charge = Charge {
+        let charge = Charge {
             held,
             id,
             is_booked: time > now,
@@ -249,6 +256,8 @@ impl<'a, L: Ledger> Claim<'a, L> {
             drop_through,
             ..Charge::default()
         };
+        let edit = self.write.edit.insert(Edit::Charge(charge));
+        let Edit::Charge(charge) = edit else { unreachable!("just set") };
         if self.usages.len() > 1 || drop_through < horizon {
             let horizons =
                 self.limit.rule.quotas.iter().map(|&quota| meter.with(quota).horizon(now));
@@ -259,7 +268,7 @@ impl<'a, L: Ledger> Claim<'a, L> {
             charge.landmarks.extend([meter.reach(now), meter.horizon(time) - 1]);
         }
         charge.landmarks.sort_unstable_by(|earlier, later| later.cmp(earlier));
-        self.ledger.check(self.write.edit.insert(Edit::Charge(charge)))
+        self.ledger.check(edit)
     }
 
     /// Plans what a denial writes, which is usually nothing.

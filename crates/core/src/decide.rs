@@ -59,7 +59,9 @@ fn try_shadow<L: Ledger>(claim: &mut Claim<'_, L>, mode: Mode, least: i64) {
 
 #[inline(always)]
 fn deny<L: Ledger>(claims: &mut [Claim<'_, L>], mode: Mode) {
-    let blocks = |claim: &mut Claim<'_, L>| own_delay(claim, mode, 0).is_none();
+    let blocks = |claim: &mut Claim<'_, L>| {
+        own_delay(claim, mode, 0).is_none() || claim.cheaper_first_cost().is_some()
+    };
     // Limits may each have a turn in time, but none in common. Then those with no room now block.
     let is_joint =
         mode != Mode::Try && !claims.iter_mut().any(|claim| !claim.limit.shadow && blocks(claim));

@@ -5,17 +5,18 @@
 //!
 //! - One that is further off than a call would set shows a longer window. The call drops nothing.
 //! - A window that is only a little longer cannot show that way. So the last few bits of an expiry
-//!   are a signature of the window that set it. A call that finds another's keeps four of its own
-//!   windows, and goes on doing so for the next four times that it moves the expiry.
+//!   are a signature of the window that set it. A call that finds another's keeps a few spare
+//!   windows of entries, until about the time that expiry would have come.
 //!
 //! Together these protect a window's entries for a whole window after its latest charge.
 
 use crate::meter::Meter;
 use crate::values::{Clock, Stamp};
 
-/// How many times the expiry moves, with no sign of another window, before a call is sure that it
-/// has the key to itself.
-const DOUBTS: i64 = 4;
+/// How many windows a call keeps besides its own, by the half windows that must still pass, with no
+/// sign of another window, before it is sure that it has the key to itself.
+const SPARE_WINDOWS: [i64; 5] = [0, 1, 1, 3, 3];
+const DOUBTS: i64 = SPARE_WINDOWS.len() as i64 - 1;
 
 pub struct Lifetime {
     /// The expiry to set, unless the current one will do.
@@ -55,17 +56,21 @@ pub fn after_charge(
         return Lifetime { expiry, drop_through: Stamp::MIN };
     }
     let floor = (ceiling - window / 2).max(clock.to_server(meter.end_of(last)));
-    let expiry = match doubts {
-        Some(_) if current >= floor => None,
-        // A booking moves the expiry with no time passing, so it clears no doubt.
-        Some(doubts) if ceiling > earlier_ceiling => Some(signature.sign(ceiling, doubts)),
-        Some(doubts) => Some(signature.sign(ceiling, (doubts - 1).max(0))),
-        None => Some(signature.sign(ceiling, DOUBTS)).filter(|&expiry| expiry > current),
+    let halves = |millis: i64| 2 * millis / window;
+    let (doubts, expiry) = match doubts {
+        Some(doubts) if current >= floor => (doubts, None),
+        Some(doubts) => {
+            // A booking moves the expiry with no time passing, so only the rest clears doubts.
+            let doubts = (doubts - halves((earlier_ceiling - current).max(0))).max(0);
+            (doubts, Some(signature.sign(ceiling, doubts)))
+        }
+        None => {
+            let doubts =
+                (1 + halves(current - earlier_ceiling + 2 * window)).clamp(DOUBTS / 2, DOUBTS);
+            (doubts, Some(signature.sign(ceiling, doubts)).filter(|&expiry| expiry > current))
+        }
     };
-    Lifetime {
-        expiry,
-        drop_through: if doubts == Some(0) { horizon } else { horizon - 3 * window },
-    }
+    Lifetime { expiry, drop_through: horizon - SPARE_WINDOWS[doubts as usize] * window }
 }
 
 /// The expiry to set if the key would die at `current`, before the entry at `newest` has left.

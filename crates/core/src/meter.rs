@@ -36,7 +36,7 @@ impl Meter {
     }
 
     /// The meter for another quota of the same rule. Only a log has several, and it has no buckets.
-    #[inline]
+    #[inline(always)]
     pub fn with(&self, quota: Quota) -> Self {
         Self { limit: quota.limit.get(), window: quota.window, ..*self }
     }

@@ -82,7 +82,7 @@ pub fn report<L: Ledger>(
     if claims.len() > 1
         && verdict == Verdict::Denied
         && fields.has(Field::Wait)
-        && claims.iter().any(Claim::has_far_bookings)
+        && claims.iter().any(Claim::can_stop_fitting)
         && let Some(longest) = statuses.iter_mut().max_by_key(|status| status.wait)
     {
         longest.wait = longest.wait.max(first_fit(claims, |claim| !claim.limit.shadow, None));
@@ -213,7 +213,7 @@ fn describe_tightest<L: Ledger>(
     };
     let (mut wait, .., window) =
         (1..windows).fold(tightness(0), |tightest, window| tightest.max(tightness(window)));
-    if windows > 1 && wait > Wait::NONE && (claim.limit.renew || claim.has_far_bookings()) {
+    if windows > 1 && wait > Wait::NONE && claim.can_stop_fitting() {
         wait = claim.wait();
     }
     describe(claim, window, wait, fields)

@@ -10,7 +10,7 @@ use super::Packed;
 use super::head::{Cursor, FULL_HEAD, HEAD_LENS, MAX_HEIGHT, Root};
 use super::image::Image;
 use super::node::{CAPACITY, Level, NodeWriter, PAGE, Record, RecordWriter};
-use super::search::{scan, units};
+use super::search::units;
 use super::tree::{Change, Fill};
 use crate::ledger::MAX_TOTAL;
 use crate::values::Stamp;
@@ -124,11 +124,9 @@ impl<I: Image> Packed<I> {
         let Root { mut page, height } =
             if self.belongs_in_tail(stamp) { Root::default() } else { self.head.log };
         for height in (0..=height).rev() {
-            let reader = if page == 0 { self.tail() } else { self.node(page, height) };
-            let (cursor, record) =
-                scan(reader.clone(), 0, usize::MAX, units, |key, _| key >= stamp).ok()?;
-            let (place, units) =
-                (reader.units_at(cursor.offset)?, record.units.checked_add_signed(change)?);
+            let reader = if page == 0 { self.tail() } else { self.node(page, height) }.seek(stamp);
+            let (place, record) = (reader.units_place()?, reader.clone().next()?);
+            let units = record.units.checked_add_signed(change)?;
             let fits = (1..=8).contains(&place.len()) && units >> (7 * place.len()) == 0;
             if !fits
                 || units == 0

@@ -68,6 +68,22 @@ pub fn read_integer(bytes: &[u8], offset: &mut usize) -> Option<u64> {
     }
 }
 
+/// The offset after `count` integers. The last byte of each is the one with no high bit.
+#[inline(always)]
+fn skip_integers(bytes: &[u8], mut offset: usize, count: u32) -> usize {
+    let word = bytes
+        .get(offset..)
+        .and_then(<[u8]>::first_chunk)
+        .map_or(u64::MAX, |&word| u64::from_le_bytes(word));
+    let ends =
+        (1..count).fold(!word & 0x8080_8080_8080_8080, |ends, _| ends & ends.wrapping_sub(1));
+    if count > 0 && ends != 0 {
+        return offset + ends.trailing_zeros() as usize / 8 + 1;
+    }
+    (0..count).for_each(|_| _ = read_integer(bytes, &mut offset));
+    offset
+}
+
 /// Writes a LEB128 integer at `offset`, and moves past it.
 #[inline(always)]
 pub fn write_integer(bytes: &mut [u8], offset: &mut usize, mut value: u64) {
@@ -117,8 +133,37 @@ impl<'a> Reader<'a> {
         self.bytes.get(self.offset..).unwrap_or_default()
     }
 
-    /// Where the record at `offset` has its units, unless they are left out.
-    pub fn units_at(&self, mut offset: usize) -> Option<Range<usize>> {
+    /// Passes over the records with keys below `key`, but not the last record, and decodes only their keys.
+    #[inline]
+    pub fn seek(self, key: i64) -> Self {
+        match self.level {
+            Level::Leaf => self.seek_past::<0>(key),
+            Level::InnerOfFormat1 => self.seek_past::<2>(key),
+            Level::Inner => self.seek_past::<3>(key),
+        }
+    }
+
+    /// Each record has `FIELDS` integers after its units.
+    #[inline(always)]
+    fn seek_past<const FIELDS: u32>(mut self, key: i64) -> Self {
+        loop {
+            let mut offset = self.offset;
+            let Some(head) = read_integer(self.bytes, &mut offset) else { return self };
+            let found = self.previous.wrapping_add((head >> 1) as i64) & MAX_STAMP;
+            offset = match head & 1 {
+                0 => skip_integers(self.bytes, offset, FIELDS),
+                _ => skip_integers(self.bytes, offset, FIELDS + 1),
+            };
+            if found >= key || offset >= self.bytes.len() {
+                return self;
+            }
+            (self.offset, self.previous) = (offset, found);
+        }
+    }
+
+    /// Where the next record has its units, unless they are left out.
+    pub fn units_place(&self) -> Option<Range<usize>> {
+        let mut offset = self.offset;
         read_integer(self.bytes, &mut offset).filter(|head| head & 1 == 1)?;
         let start = offset;
         read_integer(self.bytes, &mut offset).map(|_| start..offset)

@@ -121,7 +121,7 @@ impl<I: Image> Packed<I> {
 
 /// The first of at most `most` records that passes `test`, or else the sum through them all.
 #[inline(always)]
-pub fn scan(
+fn scan(
     mut reader: Reader<'_>,
     mut before: u64,
     most: usize,

@@ -24,12 +24,7 @@ impl<I: Image> Packed<I> {
     #[inline]
     pub(super) fn leaf_of(&self, Root { mut page, height }: Root, key: i64) -> u32 {
         for height in (1..=height).rev() {
-            for child in self.node(page, height) {
-                page = child.page;
-                if child.key >= key {
-                    break;
-                }
-            }
+            page = self.node(page, height).seek(key).next().map_or(0, |child| child.page);
         }
         page
     }
