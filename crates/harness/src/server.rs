@@ -164,10 +164,30 @@ impl Server {
     }
 
     pub fn restart_without_module(&mut self) {
+        self.restart_loading("");
+    }
+
+    /// Restarts the server with another build of the module.
+    pub fn restart_with_module(&mut self, module: &str) {
+        self.restart_loading(&load_line(module));
+    }
+
+    /// Waits for a server that was told to stop, and gives whether it exited cleanly.
+    pub fn exits_cleanly(&mut self) -> bool {
+        let (process, mut status) = (self.process.as_mut().expect("a running server"), None);
+        wait_until("the server exits", || {
+            status = process.try_wait().expect("the server's status");
+            status.is_some()
+        });
+        status.is_some_and(|status| status.success())
+    }
+
+    fn restart_loading(&mut self, load_line: &str) {
         let path = self.dir().join("server.conf");
         let config = std::fs::read_to_string(&path).expect("the configuration");
         let kept: Vec<_> = config.lines().filter(|line| !line.starts_with("loadmodule")).collect();
-        std::fs::write(path, kept.join("\n")).expect("the folder is writable");
+        std::fs::write(path, load_line.to_owned() + &kept.join("\n"))
+            .expect("the folder is writable");
         self.restart();
     }
 
