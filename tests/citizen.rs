@@ -4,6 +4,7 @@ use redis::{PushKind, Value};
 use sliding_window_harness::{load_line, module};
 
 use crate::support::*;
+use crate::transcript::*;
 
 /// Fills `k`, and returns its receipt and some calls that must change nothing.
 fn full_key(redis: &mut Connection, kind: Kind) -> (String, Vec<String>) {
@@ -19,6 +20,12 @@ fn full_key(redis: &mut Connection, kind: Kind) -> (String, Vec<String>) {
         kind.ttl("k 1h 3 AT 0"),
         format!("SW.MACQUIRE k 1h 9 {} AND missing 1h 0 AT 0", kind.options()),
         format!("SW.REFUND k {receipt} 0"),
+        format!("SW.SETTLE k {receipt} 2"),
+        format!("SW.INFO k 1h 3 AT 3000000 {}", kind.options()),
+        kind.charge("k 1h 3 AT 3000000 SHADOW"),
+        kind.charge("k 1h 3 AT 3000000 ID late NAME api"),
+        "SW.BAN k 0 AT 3000000".into(),
+        "SW.BAN missing 0".into(),
         "SW.REFUND k 12345 1".into(),
         "SW.REFUND missing 12345 1".into(),
     ];
@@ -73,15 +80,21 @@ fn tracking_and_keyspace_events_fire_on_changes_only() {
         };
         assert!(news_of(&harmless).is_empty());
         assert_eq!(news_of(&[format!("SW.REFUND k {receipt} 1")]), ["invalidate", "sw.refund"]);
-        assert_eq!(news_of(&[kind.charge("k 1h 3 AT 99000000")]), ["invalidate", "sw.charge"]);
-        let last = match kind {
-            LOG => server.connect().query::<[String; 1]>("ZRANGE k 0 -1")[0].clone(),
-            _ => crate::support::receipt(
-                &mut server.connect(),
-                &kind.charge("twin 1h 3 AT 99000000"),
-            ),
-        };
-        assert_eq!(news_of(&[format!("SW.REFUND k {last} 1")]), ["del", "invalidate", "sw.refund"]);
+        for (line, event) in [
+            (format!("SW.SETTLE k {receipt} 2"), "sw.settle"),
+            (kind.charge("k 1d 3 AT 3000000 COST 3"), "expire"),
+            (kind.charge("k 1h 0 AT 3000000 BAN 1h AFTER 2"), "sw.strike"),
+            (kind.charge("k 1h 0 AT 3000000 BAN 1h AFTER 2"), "sw.ban"),
+        ] {
+            let mut expected = ["invalidate", event];
+            expected.sort();
+            assert_eq!(news_of(&[line]), expected);
+        }
+        assert!(news_of(&[kind.charge("k 1h 0 AT 3000000 BAN 1h")]).is_empty());
+        assert_eq!(news_of(&["SW.BAN k 0 AT 3000000".into()]), ["invalidate", "sw.unban"]);
+        news_of(&["DEL k".into()]);
+        assert_eq!(news_of(&[kind.charge("k 1h 3 ID last")]), ["invalidate", "sw.charge"]);
+        assert_eq!(news_of(&["SW.REFUND k last 1".into()]), ["del", "invalidate", "sw.refund"]);
     }
 }
 
@@ -141,10 +154,14 @@ fn a_replica_answers_reads_and_refuses_writes() {
         ] {
             assert_eq!(reader.int(&read), redis.int(&read));
         }
+        let read = format!("SW.INFO {rule} AT 3700000 {}", kind.options());
+        assert_eq!(flatten(&reader.query(&read)), flatten(&redis.query(&read)));
         for write in [
             kind.charge(&rule),
             format!("SW.MACQUIRE {rule}"),
             format!("SW.REFUND {} 0 1", kind.key()),
+            format!("SW.SETTLE {} 0 1", kind.key()),
+            format!("SW.BAN {} 1m", kind.key()),
         ] {
             assert!(reader.error(&write).starts_with("READONLY"));
         }

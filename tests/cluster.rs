@@ -6,11 +6,7 @@ use redis::cluster::ClusterClient;
 use sliding_window_harness::Cluster;
 
 use crate::support::*;
-
-fn owner(cluster: &Cluster, key: &str) -> usize {
-    let owns = |node: &Server| node.connect().attempt::<i64>(&format!("EXISTS {key}")).is_ok();
-    cluster.nodes.iter().position(owns).expect("an owner")
-}
+use crate::transcript::*;
 
 /// Moves a slot one key at a time, as `redis-cli --cluster reshard` does.
 fn migrate_by_key(cluster: &Cluster, slot: i64, from: &Server, to: &Server) {
@@ -79,7 +75,7 @@ fn race_while_moving(cluster: &Cluster, tag: &str, migrate: fn(&Cluster, i64, &S
         let mover = scope.spawn(|| {
             let slot = cluster.nodes[0].connect().int(&format!("CLUSTER KEYSLOT {tag}"));
             for _ in 0..2 {
-                let from = owner(cluster, tag);
+                let from = cluster.owner(tag);
                 let (source, target) = (&cluster.nodes[from], &cluster.nodes[(from + 1) % 3]);
                 let (mut watcher, admitted) =
                     (source.connect(), source.connect().info_number("sw", "sw_admitted"));
@@ -129,11 +125,31 @@ fn racing_clients_get_exactly_the_limit_while_slots_move() {
 }
 
 #[test]
-fn several_limits_need_one_hash_tag() {
+fn every_feature_works_through_a_cluster_client() {
     let cluster = Cluster::start();
-    let mut redis = cluster.nodes[owner(&cluster, "team")].connect();
-    assert_eq!(redis.int("SW.MACQUIRE {team}a 1h 5 ID AND AND {team}b 1h 5"), 1);
-    assert!(redis.error("SW.MACQUIRE {team}a 1h 5 AND b 1h 5").starts_with("CROSSSLOT"));
-    assert!(redis.error("SW.MACQUIRE {team}a 1h 5 AND AND 1h 5").starts_with("CROSSSLOT"));
-    assert_eq!(redis.int("SW.AVAILABLE {team}a 1h 5"), 4);
+    let mut redis = ClusterClient::new(cluster.urls()).unwrap().get_connection().unwrap();
+    let tags = ["a", "b", "c"];
+    assert_eq!(tags.map(|tag| cluster.owner(tag)), [2, 0, 1]);
+    let call = "SW.MACQUIRE TAGrate 2/m,9/h ID x RENEW BAN 1h AFTER 2 NAME rate \
+                AND TAGmonth 9/month FIXED FROM 0 COST 3 ID x AND TAGtrial 1h 0 SHADOW NAME trial \
+                AND TAGshared 1h 9 SCORES us ID x AT 0 RETURN allowed,used";
+    for tag in tags {
+        for (line, expected) in [
+            (call, "1 1 1 3 1 0 1 1"),
+            (call, "1 1 1 3 1 0 1 1"),
+            ("SW.SETTLE TAGmonth x 7", "3"),
+            ("SW.INFO TAGmonth 9/month FIXED FROM 0 AT 0 RETURN remaining", "2"),
+            ("SW.ACQUIRE TAGrate 1/m BAN 1h AT 0 RETURN allowed,banned_ms", "0 3600000"),
+            (&call.replace("ID x", "ID y").replace("COST 3", ""), "0 1 0 7 0 0 0 1"),
+            ("SW.BAN TAGrate 0 AT 0", "3600000"),
+            ("SW.AVAILABLE TAGrate 2/m,9/h AT 0", "1"),
+        ] {
+            let reply = command(&line.replace("TAG", &format!("{{{tag}}}"))).query(&mut redis);
+            assert_eq!(flatten(&reply.unwrap()).join(" "), expected, "{line}");
+        }
+        let mut node = cluster.nodes[cluster.owner(tag)].connect();
+        play(&mut node, &format!("SW.TOP == {{{tag}}}rate 2"));
+        assert_eq!(named_counts(&mut node, "rate"), [2, 1, 0]);
+        assert_eq!(named_counts(&mut node, "trial"), [0, 0, 3]);
+    }
 }

@@ -1,8 +1,10 @@
 //! Replicas, AOFs and snapshots hold the limits, with no need for the module.
 
+use rand::prelude::*;
 use sliding_window_harness::{load_line, module, root};
 
 use crate::support::*;
+use crate::traffic::{LASTING, any_call};
 
 /// Every kind of write, in every store.
 fn traffic(redis: &mut Connection) {
@@ -25,6 +27,11 @@ fn traffic(redis: &mut Connection) {
         let gone = receipt(redis, &kind.charge("gone 1h 5"));
         redis.run(&format!("SW.REFUND gone {gone} 1"));
     }
+    let mut random = StdRng::seed_from_u64(5);
+    let calls = Vec::from_iter(
+        (0..3000).map(|call| any_call(&mut random, &LASTING, Some(T0 + call * 7001))),
+    );
+    redis.pipeline::<redis::Value>(calls);
     redis.pipeline::<Info>(
         (0..9).map(|job| format!("SW.ACQUIRE queue 1h 5 COST 2 ID job{job} RESERVE 1d")),
     );

@@ -1,6 +1,7 @@
 //! Timelines worked out by hand.
 
 use crate::support::*;
+use crate::transcript::play_alone;
 
 fn timeline(kind: Kind, rule: &str, steps: &[(&str, i64, [i64; 4])]) {
     for_each([kind, kind.packed()], |redis, kind| {
@@ -82,5 +83,45 @@ fn replies_are_the_same_in_resp2_and_resp3() {
     assert_eq!(
         format!("{:?}", replies[0][1]),
         "array([int(0), int(0), int(60000), int(60000), nil])"
+    );
+}
+
+#[test]
+fn two_windows_give_the_tighter_one() {
+    play_alone(
+        "SW.ACQUIRE a 2/s,3/m RETURN allowed,limit,remaining,wait_ms AT 0 => 1 2 1 0
+        SW.ACQUIRE a 2/s,3/m RETURN allowed,limit,remaining,wait_ms AT 0 => 1 2 0 0
+        SW.ACQUIRE a 2/s,3/m RETURN allowed,limit,remaining,wait_ms AT 500 == 0 2 0 500
+        SW.ACQUIRE a 2/s,3/m RETURN allowed,limit,remaining,wait_ms AT 1000 => 1 3 0 0
+        SW.ACQUIRE a 2/s,3/m RETURN allowed,limit,remaining,wait_ms AT 2000 == 0 3 0 58000",
+    );
+}
+
+#[test]
+fn the_second_denial_bans_for_a_minute() {
+    let call =
+        |at| format!("SW.ACQUIRE b 1/s BAN 1m AFTER 2 RETURN allowed,wait_ms,banned_ms AT {at}");
+    assert_eq!(
+        Server::start().connect().pipeline::<[i64; 3]>([0, 100, 200, 30_200, 60_200].map(call)),
+        [[1, 0, 0], [0, 900, 0], [0, 60_000, 60_000], [0, 30_000, 30_000], [1, 0, 0]]
+    );
+}
+
+#[test]
+fn a_monthly_quota_returns_on_the_first() {
+    play_alone(
+        "SWC.INCR c 1/month FIXED RETURN allowed,wait_ms AT 1801439999000 => 1 0
+        SWC.INCR c 1/month FIXED RETURN allowed,wait_ms AT 1801439999000 == 0 1000",
+    );
+}
+
+#[test]
+fn an_estimate_is_settled_down_and_then_past_the_limit() {
+    play_alone(
+        "SW.ACQUIRE d 100/m COST 40 ID x AT 0 => 1
+        SW.SETTLE d x 25 => 40
+        SW.SETTLE d x 25 == 25
+        SW.SETTLE d x 130 => 25
+        SW.INFO d 100/m AT 0 RETURN used == 130",
     );
 }

@@ -1,8 +1,7 @@
 //! A key outlives its units, and is gone within two windows of its latest charge.
 
 use crate::support::*;
-
-const HOUR: i64 = 3_600_000;
+use crate::transcript::{DAY, HOUR, server_now};
 
 /// Allows for the time that the test itself takes.
 #[track_caller]
@@ -26,26 +25,29 @@ fn a_charge_mends_an_expiry_that_is_missing_or_short_and_leaves_a_good_one() {
     for_each(KINDS, |redis, kind| {
         let charge = kind.charge("k 1h 50 AT 1800000");
         redis.run(&charge);
-        for change in ["PERSIST k", "EXPIRE k 600", "EXPIRE k 999999"] {
+        for change in ["PERSIST k", "EXPIRE k 600"] {
             redis.run(change);
             let reset = info(redis, &charge)[3];
             assert_lives(redis, reset, 2 * HOUR);
         }
-        redis.run("EXPIRE k 7000");
         let expiry = redis.int("PEXPIRETIME k");
         redis.run(&charge);
         assert_eq!(redis.int("PEXPIRETIME k"), expiry);
+        // It may be a longer window's.
+        redis.run("EXPIRE k 999999");
+        redis.run(&charge);
+        assert_lives(redis, 999_999_000, 999_999_000);
     });
 }
 
 #[test]
-fn the_expiry_follows_a_new_window() {
+fn the_expiry_follows_the_longest_window() {
     for_each(KINDS, |redis, kind| {
         redis.run(&kind.charge("k 1h 5 AT 0"));
         let reset = info(redis, &kind.charge("k 1d 5 AT 0"))[3];
         assert_lives(redis, reset, 48 * HOUR);
-        redis.run(&kind.charge(&format!("k 1h 5 AT {}", 100 * HOUR)));
-        assert_lives(redis, HOUR, 2 * HOUR);
+        redis.run(&kind.charge("k 1h 5 AT 0"));
+        assert_lives(redis, reset, 48 * HOUR);
     });
 }
 
@@ -66,8 +68,9 @@ fn reservations_keep_the_key_through_later_charges() {
 #[test]
 fn one_call_from_a_wrong_clock_does_not_keep_a_key_for_years() {
     for_each(KINDS, |redis, kind| {
-        redis.run(&kind.charge("k 1h 5 AT 35184372088832"));
-        assert_eq!(info(redis, &kind.charge("k 1h 5"))[..2], [1, 3]);
+        let in_nine_years = server_now(redis) + 9 * 365 * DAY;
+        redis.run(&kind.charge(&format!("k 1h 5 AT {in_nine_years}")));
+        assert_eq!(info(redis, &kind.charge("k 1h 5"))[..2], [1, 4]);
         assert_lives(redis, HOUR, 2 * HOUR);
     });
 }

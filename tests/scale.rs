@@ -1,6 +1,7 @@
 //! Large keys stay exact, small and cheap to replicate. `make bench` times them.
 
 use crate::support::*;
+use crate::transcript::*;
 
 const ENTRIES: i64 = 70_000;
 
@@ -57,19 +58,33 @@ fn a_large_log_is_counted_by_rank_and_dropped_in_batches() {
     });
 }
 
-/// A walk of more than a few members starts by counting them, so no count means no walk.
 #[test]
-fn a_burst_of_mixed_costs_is_not_walked_while_it_all_counts() {
-    for_each([LOG], |redis, kind| {
-        fill(redis, kind, 5000, 2);
+fn a_large_log_with_costs_is_packed_and_denies_without_a_write_or_a_command() {
+    for_each([LOG, LOG.packed()], |redis, kind| {
+        fill(redis, kind, 100_000, 2);
+        assert!(redis.text("TYPE k") == "string" && redis.int("STRLEN k") < 400_000);
+        let before = state(redis);
         redis.run("CONFIG RESETSTAT");
-        for now in [5000, 1_800_000, 3_599_999] {
-            assert_eq!(redis.int(&format!("SW.AVAILABLE k 1h 7500 AT {now}")), 0);
-        }
-        assert_eq!(redis.info("commandstats", "cmdstat_zcount"), None);
-        assert_eq!(redis.int("SW.AVAILABLE k 1h 7500 AT 3600999"), 1500);
-        assert!(redis.info("commandstats", "cmdstat_zcount").is_some());
+        assert_eq!(info(redis, "SW.ACQUIRE k 1h 75000 AT 100000"), [0, 0, 3_550_000, 3_599_999]);
+        assert_eq!(redis.info_number("stats", "total_commands_processed"), 2.0);
+        assert_eq!(state(redis), before);
     });
+}
+
+#[test]
+fn a_call_on_64_half_expired_counters_of_3600_buckets_writes_little() {
+    let server = Server::start();
+    let mut redis = server.connect();
+    let limits = Vec::from_iter((0..64).map(|key| format!("k{key} 1h 3600 BUCKETS 3600")));
+    let call = |second: i64| format!("SW.MACQUIRE {} AT {second}000", limits.join(" AND "));
+    assert!(!redis.pipeline::<bool>((0..3600).map(call)).contains(&false));
+    assert!((0..64).all(|key| redis.text(&format!("TYPE k{key}")) == "string"));
+    let _replica = server.replica("");
+    let before = replicated(&mut redis);
+    assert_eq!(redis.query::<Vec<[i64; 1]>>(&(call(5400) + " RETURN used")), [[1801]; 64]);
+    // In a hash, the names of the buckets that left would come to more than 20,000 bytes a key.
+    let per_key = (replicated(&mut redis) - before) / 64;
+    assert!(per_key < 8000, "{per_key} bytes");
 }
 
 #[test]
@@ -130,6 +145,36 @@ fn replication_traffic_does_not_grow_with_the_key() {
 }
 
 #[test]
+fn a_key_at_steady_state_neither_grows_nor_is_replicated_whole() {
+    let server = Server::start();
+    let (replica, mut redis) = (server.replica(""), server.connect());
+    let named = "SW.ACQUIRE k 9999999/m COST 7 ID job-CALL";
+    for (entries, calls) in [
+        (40_000, &["SW.ACQUIRE k 999999/s,99999999/m COST 300"][..]),
+        (15_000, &[named]),
+        (15_000, &[named, "SW.SETTLE k job-CALL 300"]),
+    ] {
+        redis.run("FLUSHALL");
+        let spell = |call: i64| {
+            let at = format!(" AT {}", call * MINUTE / entries);
+            let lines = calls.iter().zip([at, String::new()]);
+            lines.map(move |(line, at)| line.replace("CALL", &call.to_string()) + &at)
+        };
+        redis.pipeline::<i64>((0..2 * entries).flat_map(spell));
+        let (size, mut offset) = (redis.int("STRLEN k"), replicated(&mut redis));
+        for first in (2 * entries..4 * entries).step_by(50) {
+            assert!(!redis.pipeline::<i64>((first..first + 50).flat_map(spell)).contains(&0));
+            let written = replicated(&mut redis) - offset;
+            offset += written;
+            assert!(written < size / 2, "{calls:?}: {written} bytes for a key of {size}");
+        }
+        assert!(redis.int("STRLEN k") <= size + size / 8, "{calls:?}");
+        server.sync(&replica);
+        assert_eq!(dataset(&mut replica.connect()), dataset(&mut redis));
+    }
+}
+
+#[test]
 fn all_3600_buckets_count() {
     let fine = Kind { algorithm: Algorithm::Buckets(3600), packed: false };
     for_each([fine, fine.packed()], |redis, kind| {
@@ -138,12 +183,12 @@ fn all_3600_buckets_count() {
         );
         assert_eq!(redis.int(&kind.ttl("k 1h 3600 COST 1800 AT 3600000")), 1_799_999);
         assert_eq!(info(redis, &kind.charge("k 1h 3600 AT 5400000"))[..2], [1, 1799]);
-        assert_eq!(redis.text("TYPE k"), kind.key_type());
+        assert_eq!(redis.text("TYPE k"), "string");
     });
 }
 
 #[test]
-fn a_hash_with_too_many_buckets_moves_to_the_packed_store() {
+fn a_counter_keeps_a_queue_of_thousands() {
     let server = Server::start();
     let replica = server.replica("");
     let mut redis = server.connect();

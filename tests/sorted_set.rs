@@ -1,4 +1,4 @@
-//! What only the sorted set has: IDs, and keys shared with the Lua script.
+//! The sorted set, as the Lua script keeps it.
 
 use rand::prelude::*;
 use sliding_window_harness::lua;
@@ -68,38 +68,5 @@ fn a_retried_reservation_keeps_its_turn() {
             info(redis, "SW.ACQUIRE k 60 1 ID job RESERVE 1m AT 5000"),
             [1, 0, 55_000, 115_000]
         );
-    });
-}
-
-#[test]
-fn no_id_is_read_as_bookkeeping() {
-    for_each([LOG], |redis, _| {
-        redis.run("SW.ACQUIRE k 60 1000 COST 100 AT 0");
-        redis.run("SW.ACQUIRE k 60 1000 COST 200 ID job AT 0");
-        let members: Vec<String> = redis.query("ZRANGE k 0 -1");
-        assert_eq!(members.len(), 4);
-        for key in ["k", "fresh"] {
-            let start = redis.int(&format!("SW.AVAILABLE {key} 60 1000 AT 0"));
-            let mut run = |line: &str, id: &str, rest: &str| {
-                command(line)
-                    .arg(key)
-                    .arg(rest.split(' ').collect::<Vec<_>>())
-                    .arg(id)
-                    .query::<i64>(&mut **redis)
-            };
-            for member in members.iter().chain(&members) {
-                assert_eq!(run("SW.ACQUIRE", member, "60 1000 AT 0 ID"), Ok(1));
-            }
-            redis.run(&format!("SW.ACQUIRE {key} 60 1000 COST 10 AT 0"));
-            assert_eq!(redis.int(&format!("SW.AVAILABLE {key} 60 1000 AT 0")), start - 14);
-            for member in &members {
-                assert_eq!(
-                    command("SW.REFUND").arg(key).arg(member).arg(500).query(&mut **redis),
-                    Ok(1)
-                );
-            }
-            assert_eq!(redis.int(&format!("SW.AVAILABLE {key} 60 1000 AT 0")), start - 10);
-        }
-        assert_eq!(redis.int("SW.REFUND k job 500"), 200);
     });
 }

@@ -1,36 +1,77 @@
 //! Data that a release stored must open in every later one. Add fixtures; never change them.
 //!
-//! A fixture is commands with percent-encoded words: native ones that rebuild a key, then calls,
-//! each with the numbers that it replied with in the release that wrote the key.
+//! A fixture is commands with percent-encoded words: native ones that rebuild a key with its
+//! expiry, then calls, each with the numbers that it replied with in the release that wrote the
+//! key. A reply is changed only where the contract has changed.
 
 use std::fmt::Write;
 
-use redis::Value;
-use sliding_window_harness::root;
+use percent_encoding::percent_decode_str;
+use redis::{Cmd, Value};
+use sliding_window_harness::{load_line, lua, module, root};
 
 use crate::support::*;
+use crate::transcript::*;
 
-#[test]
-fn every_fixture_gives_the_replies_it_gave_when_written() {
-    let server = Server::start();
-    let mut redis = server.connect();
-    let mut replies = 0;
-    for file in std::fs::read_dir(root().join("tests/fixtures")).unwrap() {
-        redis.run("FLUSHALL");
-        for line in std::fs::read_to_string(file.unwrap().path()).unwrap().lines() {
-            let (call, expected) = line.split_once(" => ").unwrap_or((line, ""));
-            let mut command = redis::Cmd::new();
-            for word in call.split(' ') {
-                command.arg(percent_encoding::percent_decode_str(word).collect::<Vec<u8>>());
-            }
-            let reply: Value = command.query(&mut *redis).unwrap();
-            if !expected.is_empty() {
-                assert_eq!(numbers(&reply).trim_end(), expected, "{call}");
-                replies += 1;
+/// The time of the last charge in the fixtures of format 1.
+const THEN: i64 = 1_700_011_800_000;
+
+struct Fixture {
+    name: String,
+    setup: Vec<String>,
+    calls: Vec<(String, String)>,
+}
+
+impl Fixture {
+    fn all() -> Vec<Self> {
+        let files = std::fs::read_dir(root().join("tests/fixtures")).unwrap();
+        let all =
+            Vec::from_iter(files.map(|file| {
+                Self::read(file.unwrap().path().file_stem().unwrap().to_str().unwrap())
+            }));
+        assert!(all.len() >= 12 && all.iter().all(|fixture| fixture.calls.len() >= 15));
+        all
+    }
+
+    fn read(name: &str) -> Self {
+        let text = std::fs::read_to_string(root().join(format!("tests/fixtures/{name}.txt")));
+        let mut fixture = Self { name: name.into(), setup: Vec::new(), calls: Vec::new() };
+        for line in text.unwrap().lines() {
+            match line.split_once(" => ") {
+                Some((call, reply)) => fixture.calls.push((call.into(), reply.into())),
+                None => fixture.setup.push(line.into()),
             }
         }
+        fixture
     }
-    assert!(replies > 100);
+
+    fn restore(&self, redis: &mut Connection) {
+        println!("{}", self.name);
+        redis.run("FLUSHALL");
+        self.setup.iter().for_each(|line| decoded(line).exec(&mut **redis).unwrap());
+    }
+
+    /// The calls before the first that writes.
+    fn reads(&self) -> &[(String, String)] {
+        let is_read =
+            |call: &str| ["AVAILABLE ", "TTL ", "INFO k"].iter().any(|name| call.contains(name));
+        &self.calls[..self.calls.iter().take_while(|(call, _)| is_read(call)).count()]
+    }
+}
+
+fn decoded(line: &str) -> Cmd {
+    let mut command = Cmd::new();
+    for word in line.split(' ') {
+        command.arg(percent_decode_str(word).collect::<Vec<u8>>());
+    }
+    command
+}
+
+fn assert_replies(redis: &mut Connection, calls: &[(String, String)]) {
+    for (call, expected) in calls {
+        let reply = decoded(call).query(&mut **redis).unwrap();
+        assert_eq!(numbers(&reply).trim_end(), expected, "{call}");
+    }
 }
 
 fn numbers(reply: &Value) -> String {
@@ -41,4 +82,101 @@ fn numbers(reply: &Value) -> String {
         _ => {}
     }
     text
+}
+
+#[test]
+fn every_fixture_gives_the_replies_it_gave_when_written() {
+    let server = Server::start();
+    let (replica, mut redis) = (server.replica(""), server.connect());
+    for fixture in Fixture::all() {
+        fixture.restore(&mut redis);
+        assert_replies(&mut redis, &fixture.calls);
+        server.sync(&replica);
+        assert_eq!(dataset(&mut replica.connect()), dataset(&mut redis));
+    }
+}
+
+#[test]
+fn every_fixture_is_read_without_a_write_and_on_a_replica() {
+    let server = Server::start();
+    let replica = server.replica(&load_line(module()));
+    for fixture in Fixture::all() {
+        fixture.restore(&mut server.connect());
+        server.sync(&replica);
+        assert!(fixture.reads().len() >= 9);
+        for mut redis in [server.connect(), replica.connect()] {
+            let before = state(&mut redis);
+            assert_replies(&mut redis, fixture.reads());
+            assert_eq!(state(&mut redis), before);
+        }
+    }
+}
+
+#[test]
+fn every_key_of_format_1_keeps_its_units_and_receipts_when_it_is_rewritten() {
+    let server = Server::start();
+    let mut redis = server.connect();
+    for fixture in Fixture::all().iter().filter(|fixture| fixture.name.starts_with("1-")) {
+        fixture.restore(&mut redis);
+        play(&mut redis, &format!("SW.BAN k 1s AT {THEN} \n SW.BAN k 0 AT {THEN} => 1000"));
+        assert_eq!(redis.query::<Vec<u8>>("GETRANGE k 0 3"), b"\xffSW\x02");
+        assert_replies(&mut redis, &fixture.calls);
+    }
+}
+
+#[test]
+fn the_ids_of_format_1_are_repeats_before_and_after_the_move() {
+    let server = Server::start();
+    let mut redis = server.connect();
+    for (name, id, cost) in [("1-sorted-set-plain", "job20", 1), ("1-sorted-set-mixed", "job28", 4)]
+    {
+        Fixture::read(name).restore(&mut redis);
+        let repeat = format!(
+            "SW.ACQUIRE k 1h 1 COST {cost} ID {id} AT {THEN} RETURN allowed,repeat == 1 1
+            SW.ACQUIRE k 1h 99 COST 9 ID {id} AT {THEN} !! ERR ... ID
+            SW.SETTLE k {id} {cost} == {cost}"
+        );
+        let transcript = format!(
+            "{repeat}
+            TYPE k => zset
+            SW.ACQUIRE k 1h 999 COST 2 AT {THEN} => 1
+            TYPE k => string
+            {repeat}
+            SW.SETTLE k {id} 0 => {cost}
+            SW.ACQUIRE k 1h 999 ID {id} AT {THEN} RETURN allowed,repeat => 1 0"
+        );
+        play(&mut redis, &transcript);
+    }
+}
+
+#[test]
+fn a_receipt_of_format_1_settles_only_if_it_names_one_charge() {
+    let server = Server::start();
+    let mut redis = server.connect();
+    Fixture::read("1-packed-tree").restore(&mut redis);
+    play(
+        &mut redis,
+        "SW.SETTLE k 1700011792800:5 9 => 5
+        SW.SETTLE k 1700011792800:5 9 == 9
+        SW.REFUND k 1700011792800:5 99 => 9
+        SW.REFUND k 1700011792800:5 99 == 0",
+    );
+    Fixture::read("1-hash-buckets").restore(&mut redis);
+    play(&mut redis, "SW.SETTLE k 1700011799999 0 !! ERR ... SW.REFUND");
+}
+
+#[test]
+fn the_script_running_once_on_a_set_with_costs_leaves_the_count_right() {
+    let server = Server::start();
+    let mut redis = server.connect();
+    Fixture::read("1-sorted-set-mixed").restore(&mut redis);
+    let (sha, now) = (redis.load_script(lua::SORTED_SET), THEN + 20 * MINUTE);
+    // The script drops what has left, and adds one unit.
+    let transcript = format!(
+        "SW.AVAILABLE k 1h 270 AT {now} == 192
+        EVALSHA {sha} 1 k {now} 3600 270 member => 1
+        SW.AVAILABLE k 1h 270 AT {now} == 191
+        SW.ACQUIRE k 1h 270 AT {now} RETURN remaining => 190"
+    );
+    play(&mut redis, &transcript);
 }
