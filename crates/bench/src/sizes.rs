@@ -24,7 +24,9 @@ pub fn run() {
         table::row(name, [1, 10, 100].map(|charges| table::grouped(bytes_per_key(redis, line, charges) as u64)));
     }
 
-    let _replica = server.replica("");
+    redis.run("FLUSHALL SYNC");
+    let replica = meter::start(MAIN_SERVER, &format!("replicaof 127.0.0.1 {}", server.port));
+    server.sync(&replica);
     let contenders = [Contender::SortedSetScript, Contender::Log, Contender::PackedLog, Contender::BucketScript, Contender::Buckets];
     table::heading("Bytes replicated per admitted charge", ["Shape"].into_iter().chain(contenders.map(Contender::name)));
     for shape in race::headline_shapes().into_iter().filter(|shape| shape.load < 1.0) {

@@ -100,16 +100,16 @@ pub fn step<L: Ledger>(
     if usage.used <= keep && sight != Sight::Everything {
         return Step { time, is_final: false };
     }
-    let is_long_queue = usage.ahead / 2 > meter.limit;
-    if sight != Sight::Window || is_long_queue {
-        let wild = if sight == Sight::Everything { 0 } else { ledger.units_after(death(ledger)) };
-        let all = meter.usage_without(ledger, time, wild.min(usage.ahead));
-        let end = meter.falls_to(ledger, time, all, keep);
-        // A queue that uses half of the limit's rate has few gaps. Joining its end is quick, and fair.
-        let capacity = (end - time) as u128 * u128::from(meter.limit);
-        if sight != Sight::Window || capacity <= 2 * u128::from(all.used) * meter.window() as u128 {
-            return Step { time: end, is_final: all.ahead == 0 };
-        }
+    let wild = if sight == Sight::Everything { 0 } else { ledger.units_after(death(ledger)) };
+    let all = meter.usage_without(ledger, time, wild.min(usage.ahead));
+    let end = meter.falls_to(ledger, time, all, keep);
+    // A queue that takes the limit's whole rate has no gap worth a search, nor has a long one that
+    // takes half. Joining its end is quick, and fair.
+    let slack = if usage.ahead / 4 > meter.limit { 2 } else { 1 };
+    let is_dense = (end - time) as u128 * u128::from(meter.limit)
+        <= slack * u128::from(all.used) * meter.window() as u128;
+    if sight != Sight::Window || is_dense {
+        return Step { time: end, is_final: all.ahead == 0 };
     }
     Step { time: meter.falls_to(ledger, time, usage, keep), is_final: false }
 }

@@ -101,9 +101,12 @@ impl<I: Image> Packed<I> {
         true
     }
 
-    /// Makes room in the tail by taking out its dropped records, if that is enough.
+    /// Makes room in the tail by taking out its dropped records, if that is enough, or makes the head.
     fn slide_tail(&mut self) -> bool {
         let (front, mut tail) = (self.head.front, NodeWriter::after(0));
+        if self.head.len == 0 {
+            return self.set_tail(&tail);
+        }
         if self.head.log.page != 0 || !self.head.tail.contains(&front.offset) {
             return false;
         }
