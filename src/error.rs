@@ -11,6 +11,7 @@ pub enum Error {
     /// Boxed to keep the results on the usual path small.
     Invalid(Box<sliding_window_core::Error>),
     Refused(Refusal),
+    NotAdmin,
     Unreadable(Unreadable),
     IsLog,
     IsCounter,
@@ -62,6 +63,7 @@ impl fmt::Display for Error {
             Self::Unreadable(Unreadable::Damaged) => {
                 "WRONGTYPE the key holds a damaged limiter: delete it or let it expire"
             }
+            Self::NotAdmin => "NOPERM SW.TOP shows key names: on this server it needs the right to run SLOWLOG GET",
             Self::IsLog => {
                 "WRONGTYPE the key is a sorted set, which holds a log and not a counter: use \
                  SW.ACQUIRE, SW.AVAILABLE or SW.TTL, and name no algorithm"

@@ -40,6 +40,9 @@ pub fn run(
 }
 
 pub fn top(context: &Context, words: &[Text], reply: &mut Reply) -> Result<(), Error> {
+    if !context.is_admin() {
+        return Err(Error::NotAdmin);
+    }
     *reply = Reply::Top(stats::top::list(context, syntax::parse_top(words)?, context.now()));
     Ok(())
 }

@@ -32,6 +32,11 @@ impl Context {
         }
     }
 
+    pub(super) fn has_flag(&self, flag: u32) -> bool {
+        // SAFETY: the context is live.
+        unsafe { api!(RedisModule_GetContextFlags)(self.0) as u32 & flag != 0 }
+    }
+
     #[inline]
     pub fn reply_integer(&self, value: i64) {
         // SAFETY: the context is live.

@@ -32,6 +32,7 @@ mod replicate;
 mod sorted_set;
 mod string;
 mod text;
+mod user;
 
 pub use context::{Context, EventClass};
 pub use key::{Access, Key, KeyType};

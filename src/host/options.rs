@@ -27,9 +27,7 @@ pub(super) fn initialise(context: &Context) {
     };
     FIXED.store(raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD | valkey, Relaxed);
     signal_on_close(context, false);
-    // SAFETY: the context is live.
-    let flags = unsafe { api!(RedisModule_GetContextFlags)(context.0) } as u32;
-    IS_CLUSTER.store(flags & raw::REDISMODULE_CTX_FLAGS_CLUSTER != 0, Relaxed);
+    IS_CLUSTER.store(context.has_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER), Relaxed);
 }
 
 pub(super) fn is_cluster() -> bool {

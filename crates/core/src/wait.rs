@@ -100,16 +100,23 @@ pub fn step<L: Ledger>(
     if usage.used <= keep && sight != Sight::Everything {
         return Step { time, is_final: false };
     }
-    let wild = if sight == Sight::Everything { 0 } else { ledger.units_after(death(ledger)) };
-    let all = meter.usage_without(ledger, time, wild.min(usage.ahead));
-    let end = meter.falls_to(ledger, time, all, keep);
-    // A queue that takes the limit's whole rate has no gap worth a search, nor has a long one that
-    // takes half. Joining its end is quick, and fair.
-    let slack = if usage.ahead / 4 > meter.limit { 2 } else { 1 };
-    let is_dense = (end - time) as u128 * u128::from(meter.limit)
-        <= slack * u128::from(all.used) * meter.window() as u128;
-    if sight != Sight::Window || is_dense {
-        return Step { time: end, is_final: all.ahead == 0 };
+    let is_queued = usage.used > meter.limit && usage.ahead > keep;
+    if sight != Sight::Window || is_queued {
+        let wild = if sight == Sight::Everything { 0 } else { ledger.units_after(death(ledger)) };
+        let all = meter.usage_without(ledger, time, wild.min(usage.ahead));
+        let end = meter.falls_to(ledger, time, all, keep);
+        if sight != Sight::Window || is_dense(meter, end - time, usage.ahead - all.ahead, keep) {
+            return Step { time: end, is_final: all.ahead == 0 };
+        }
     }
     Step { time: meter.falls_to(ledger, time, usage, keep), is_final: false }
+}
+
+/// Whether a queue that has `ahead` units beyond reach, and takes `millis` to fall to `keep`, has no
+/// gap worth a search. Joining its end is quick, and fair. A short queue must take the limit's whole
+/// rate, and a long one half.
+fn is_dense(meter: &Meter, millis: i64, ahead: u64, keep: u64) -> bool {
+    let (limit, ahead) = (u128::from(meter.limit), u128::from(ahead));
+    let units = if ahead > 4 * limit { 2 * ahead } else { ahead } + 3 * limit - u128::from(keep);
+    ahead > 0 && millis as u128 * limit < units * meter.window() as u128
 }
