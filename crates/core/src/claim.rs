@@ -237,7 +237,9 @@ impl<'a, L: Ledger> Claim<'a, L> {
         if let Some(expiry) = lifetime.expiry {
             ban::keep_until(&mut self.write, self.ledger, self.clock, expiry);
         }
-        if self.ledger.ban().is_some_and(|ban| ban::is_spent(ban, now, meter.present_window())) {
+        if self.ledger.ban().is_some_and(|ban| {
+            ban::is_spent(ban, now.min(self.clock.server), meter.present_window())
+        }) {
             self.write.ban = Some(None);
         }
 
@@ -304,7 +306,7 @@ impl<'a, L: Ledger> Claim<'a, L> {
         let now = self.clock.now;
         let bound = self.meter.reach(now).max(self.clock.death(expiry).unwrap_or(now));
         let wild = if self.ledger.has_after(bound) { self.ledger.units_after(bound) } else { 0 };
-        self.ledger.last_to_leave(wild).map(|stamp| stamp.min(bound))
+        self.ledger.last_to_leave(wild).filter(|&stamp| stamp <= bound)
     }
 
     /// Whether the key has stamps later than the call's own.

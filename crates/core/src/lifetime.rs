@@ -34,7 +34,9 @@ pub fn after_charge(
     newest: Option<Stamp>,
     stamp: Stamp,
 ) -> Lifetime {
-    let (window, horizon) = (meter.window(), meter.horizon(clock.now));
+    let window = meter.window();
+    // A calendar period may have only just begun, and a shorter window may still look back past it.
+    let horizon = meter.horizon(clock.now).min(clock.now - window);
     // The latest expiry that a key may have for the sake of this stamp.
     let latest = |stamp: Stamp| {
         let start =

@@ -94,6 +94,7 @@ impl<I: Image> Packed<I> {
             return false;
         }
         self.image.edit(start..end).copy_from_slice(record.bytes());
+        self.head.end = self.head.end.max(end);
         (self.head.newest, self.head.last, self.head.tail.end) = (stamp, start - tail.start, end);
         if is_first {
             self.head.front = Cursor { offset: start, stamp, before: 0 };
