@@ -1,0 +1,58 @@
+"""Lets one test drive both a blocking object and its asyncio form."""
+
+import asyncio
+import inspect
+import threading
+from collections.abc import Awaitable
+from types import ModuleType
+from typing import Any
+
+import redis
+import redis.asyncio
+
+from sliding_window import AsyncLimiter, Limiter
+
+_loop = asyncio.new_event_loop()
+threading.Thread(target=_loop.run_forever, daemon=True).start()
+
+
+def run(work: Awaitable[Any]) -> Any:
+    async def finish() -> Any:
+        return await work
+
+    return asyncio.run_coroutine_threadsafe(finish(), _loop).result(60)
+
+
+class Blocking:
+    def __init__(self, target: Any) -> None:
+        self._target = target
+
+    def __getattr__(self, name: str) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            result = getattr(self._target, name)(*args, **kwargs)
+            return run(result) if inspect.isawaitable(result) else Blocking(result)
+
+        return call
+
+    def __enter__(self) -> Any:
+        return run(self._target.__aenter__())
+
+    def __exit__(self, *error: object) -> Any:
+        return run(self._target.__aexit__(*error))
+
+
+class Flavour:
+    """Makes limiters on blocking or on asyncio clients, and closes the clients."""
+
+    def __init__(self, is_async: bool) -> None:
+        self.is_async = is_async
+        self.redis: ModuleType = redis.asyncio if is_async else redis
+        self._clients: list[Any] = []
+
+    def limiter(self, client: Any) -> Limiter:
+        self._clients.append(client)
+        return Blocking(AsyncLimiter(client)) if self.is_async else Limiter(client)
+
+    def close(self) -> None:
+        for client in self._clients:
+            run(client.aclose()) if self.is_async else client.close()
