@@ -31,7 +31,8 @@ def ours() -> FastAPI:
 def slowapi_moving(strategy: str = "moving-window") -> FastAPI:
     """As a decorator, which spares slowapi the route search of its middleware."""
     app, uri = FastAPI(), os.environ["STORAGE_URI"]
-    limiter = Limiter(get_remote_address, storage_uri=uri, strategy=strategy, headers_enabled=True)
+    options = {"strategy": strategy, "key_prefix": strategy, "headers_enabled": True}
+    limiter = Limiter(get_remote_address, storage_uri=uri, **options)
     app.state.limiter = limiter
     app.get("/")(limiter.limit(PLAN)(hello))
     return app

@@ -18,7 +18,7 @@ from limits.strategies import MovingWindowRateLimiter
 import sliding_window.limits  # noqa: F401
 from servers import HOST, connect, free_port, listening, server, url
 
-ROUNDS = 40
+ROUNDS = 400
 
 
 def race(calls: dict[str, Callable[[], object]], batch: int) -> dict[str, float]:
@@ -69,7 +69,7 @@ def app_client(app: str, port: int) -> Iterator[Callable[[], bool]]:
 def middleware(port: int) -> None:
     with ExitStack() as stack:
         apps = "bare", "ours", "slowapi_moving", "slowapi_fixed"
-        seconds = race({app: stack.enter_context(app_client(app, port)) for app in apps}, 200)
+        seconds = race({app: stack.enter_context(app_client(app, port)) for app in apps}, 25)
     added = {app: (seconds[app] - seconds["bare"]) * 1e6 for app in apps}
     table("Time added to a request: three windows, with headers", "slowapi", "Ours", "Less by")
     for strategy in "moving", "fixed":
@@ -95,9 +95,9 @@ def storages(port: int) -> None:
 
     table("`limits`, moving window: calls a second", "Stock", "Ours", "More by")
     for label, call, batch in (
-        ("`hit`", hit, 500),
-        ("`hit` with `get_window_stats`", hit_with_stats, 500),
-        ("`hit` at cost 4,000", partial(hit, cost=4000), 50),
+        ("`hit`", hit, 100),
+        ("`hit` with `get_window_stats`", hit_with_stats, 100),
+        ("`hit` at cost 4,000", partial(hit, cost=4000), 5),
     ):
         client.flushall()
         seconds = race({name: partial(call, each) for name, each in limiters.items()}, batch)

@@ -101,9 +101,9 @@ def test_a_shadow_limit_is_seen_but_not_enforced_or_advertised(limiter: Limiter)
     assert limiter.peek("trial", trial, at_ms=0)
 
 
-def test_a_forced_shadow_charge_has_a_receipt_if_it_was_made(limiter: Limiter) -> None:
-    decision = limiter.acquire("a", Rule("1/m", shadow=True), 5, force=True)
-    assert (decision.receipt is not None) == (decision.limits[0].used == 5)
+def test_only_a_charge_that_was_made_has_a_receipt(limiter: Limiter) -> None:
+    assert limiter.acquire("a", Rule("1/m", shadow=True), 5, id="x", force=True).receipt == "x"
+    assert limiter.acquire("b", "1/m", 0, id="x").receipt is None
 
 
 def test_calendar_months(limiter: Limiter) -> None:

@@ -7,8 +7,8 @@ from functools import partial
 
 import pytest
 import redis.asyncio
+from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 import servers
 from blocking import Flavour, run

@@ -13,7 +13,9 @@ from ._rule import Duration, Key, Limit, Rule, Word, as_rule, duration_word, new
 
 T = TypeVar("T")
 
-_FIELDS = "allowed,limit,window_ms,remaining,used,wait_ms,next_ms,reset_ms,banned_ms,over,repeat"
+_FIELDS = (
+    b"allowed,receipt,limit,window_ms,remaining,used,wait_ms,next_ms,reset_ms,banned_ms,over,repeat"
+)
 
 
 @dataclass(slots=True)
@@ -126,9 +128,8 @@ def _info_words(key: Key, rule: Rule, cost: int, at_ms: int | None) -> list[Word
 
 
 def _status(row: Any, asked: Limit, rule: Rule, policy: str, id: Key | None) -> Status:
-    allowed, limit, window, remaining, used, wait, next_ms, reset, banned, over, repeat = row
-    charged = allowed and (repeat or asked.cost and not (rule.shadow and over))
-    receipt = id if charged else None
+    _, receipt, limit, window, remaining, used, wait, next_ms, reset, banned, over, repeat = row
+    receipt = None if receipt is None else id  # As it was given, whatever the client decodes.
     # A repeat of an ID that we made is only the client resending this call.
     repeat = bool(repeat) and asked.id is not None
     wait = None if wait < 0 else wait
