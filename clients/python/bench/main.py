@@ -37,6 +37,10 @@ def row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
+def compared(figure: float, ratio: float) -> tuple[str, str]:
+    return f"{figure:,.0f}", f"{ratio:,.2f}x"
+
+
 def table(*heads: str) -> None:
     print()
     row(*heads)
@@ -83,8 +87,16 @@ def middleware(port: int) -> None:
 
 
 def storages(port: int) -> None:
-    uris = {"stock": url(port), "ours": f"sw+{url(port)}"}
-    limiters = {name: MovingWindowRateLimiter(storage_from_string(uris[name])) for name in uris}
+    # A storage that may resend a call, as on a cluster, gives each charge an ID.
+    uris = {
+        "stock": url(port),
+        "ours": f"sw+{url(port)}",
+        "ids": f"sw+{url(port)}?retry_on_timeout=1",
+    }
+    limiters = {
+        name: MovingWindowRateLimiter(storage_from_string(uri, key_prefix=name.ljust(6, "_")))
+        for name, uri in uris.items()
+    }
     item, client = limits.parse("10000000/minute"), connect(port)
 
     def hit(limiter: MovingWindowRateLimiter, cost: int = 1) -> bool:
@@ -93,7 +105,8 @@ def storages(port: int) -> None:
     def hit_with_stats(limiter: MovingWindowRateLimiter) -> object:
         return limiter.hit(item, "user") and limiter.get_window_stats(item, "user")
 
-    table("`limits`, moving window: calls a second", "Stock", "Ours", "More by")
+    with_ids = "Ours, with retries on", "By"
+    table("`limits`, moving window: calls a second", "Stock", "Ours", "More by", *with_ids)
     for label, call, batch in (
         ("`hit`", hit, 100),
         ("`hit` with `get_window_stats`", hit_with_stats, 100),
@@ -101,19 +114,22 @@ def storages(port: int) -> None:
     ):
         client.flushall()
         seconds = race({name: partial(call, each) for name, each in limiters.items()}, batch)
-        stock, ours = 1 / seconds["stock"], 1 / seconds["ours"]
-        row(label, f"{stock:,.0f}", f"{ours:,.0f}", f"{ours / stock:.2f}x")
+        stock, ours, ids = (1 / each for each in seconds.values())
+        row(label, f"{stock:,.0f}", *compared(ours, ours / stock), *compared(ids, ids / stock))
 
     def memory(name: str, hits: int, cost: int) -> int:
         client.flushall()
-        assert all(hit(limiters[name], cost) for _ in range(hits))
+        for _ in range(hits):
+            assert hit(limiters[name], cost)
+            time.sleep(0.002)  # The module would merge the hits of one millisecond.
         (key,) = client.keys()
         return client.memory_usage(key, samples=0)
 
-    table("`limits`, moving window: bytes in a key", "Stock", "Ours", "Less by")
+    table("`limits`, moving window: bytes in a key", "Stock", "Ours", "Less by", *with_ids)
     for hits, cost in (250, 4000), (25, 4000), (100, 1):
-        stock, ours = memory("stock", hits, cost), memory("ours", hits, cost)
-        row(f"{hits} hits at cost {cost:,}", f"{stock:,}", f"{ours:,}", f"{stock / ours:,.2f}x")
+        stock, ours, ids = (memory(name, hits, cost) for name in limiters)
+        label = f"{hits} hits at cost {cost:,}"
+        row(label, f"{stock:,}", *compared(ours, stock / ours), *compared(ids, stock / ids))
 
 
 def main() -> None:

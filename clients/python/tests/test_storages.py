@@ -3,6 +3,7 @@
 import random
 import subprocess
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -144,7 +145,7 @@ def test_each_call_is_one_round_trip(flavour: Flavour, proxy: Proxy, name: str) 
 
 
 @pytest.mark.parametrize("name", [MOVING, COUNTER])
-def test_a_lost_reply_counts_once(
+def test_a_lost_reply_counts_once_on_a_cluster(
     flavour: Flavour, cluster_proxies: list[Proxy], name: str
 ) -> None:
     uri = f"sw+redis+cluster://{HOST}:{cluster_proxies[0].port}"
@@ -153,6 +154,23 @@ def test_a_lost_reply_counts_once(
         proxy.lossy = True
     assert [limiter.hit(FIVE, "a") for _ in range(6)] == [True] * 5 + [False]
     assert sum(proxy.lost for proxy in cluster_proxies) == 6
+
+
+@pytest.mark.parametrize("name", [MOVING, COUNTER])
+@pytest.mark.parametrize("retries", ["default", "option", "query", "pool"])
+def test_a_lost_reply_counts_once(flavour: Flavour, proxy: Proxy, name: str, retries: str) -> None:
+    options = {
+        "option": {"retry_on_error": [redis.ConnectionError]},
+        "pool": {
+            "connection_pool": flavour.redis.Redis(host=HOST, port=proxy.port).connection_pool
+        },
+    }
+    query = "?retry_on_timeout=true" if retries == "query" else ""
+    limiter, _ = strategy(flavour, name, f"sw+{url(proxy.port)}{query}", **options.get(retries, {}))
+    proxy.lossy = True
+    with pytest.raises(redis.ConnectionError) if retries == "default" else nullcontext():
+        limiter.hit(FIVE, "a")
+    assert (proxy.lost, limiter.get_window_stats(FIVE, "a").remaining) == (1, 4)
 
 
 @pytest.mark.parametrize(("wrap", "error"), [(False, redis.ConnectionError), (True, StorageError)])

@@ -28,7 +28,7 @@ class AsyncStorage(RedisStorage):
                 f"implementation={implementation!r} cannot be used: this storage runs on 'redispy'"
             )
         super().__init__(stock_uri(uri), implementation="redispy", **options)
-        self._commands = Commands(self.bridge.key_prefix)
+        self._commands = Commands(self.bridge.key_prefix, self.bridge.storage)
         self._send = Sender(self.bridge.storage).send
 
     async def acquire_entry(self, key: str, limit: int, expiry: int, amount: int = 1) -> bool:

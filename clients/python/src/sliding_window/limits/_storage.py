@@ -19,7 +19,7 @@ class Storage(RedisStorage):
 
     def __init__(self, uri: str, **options: Any) -> None:
         super().__init__(stock_uri(uri), **options)
-        self._commands = Commands(self.key_prefix)
+        self._commands = Commands(self.key_prefix, self.storage)
         # Found at the first request, a missing module would look like an outage, which
         # the frameworks can be set to swallow.
         try:
