@@ -28,7 +28,7 @@ def check(source: str, work: Path, port: int) -> None:
         run("-m", "pip", "install", "--quiet", "--disable-pip-version-check", *pins, *packages)
 
     subprocess.run([sys.executable, "-m", "venv", work / "venv"], check=True)
-    install(f"sliding-window-client @ {source}")
+    install(source)
     assert list(work.glob("venv/lib/*/site-packages/sliding_window/py.typed"))
     # The manual's first example, which needs none of the extras.
     example = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
