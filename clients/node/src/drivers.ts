@@ -1,0 +1,95 @@
+/** An ioredis `Redis` or `Cluster`, or a node-redis client, pool, cluster or sentinel. */
+export interface RedisClient {
+  sendCommand(...args: never[]): unknown;
+  del(key: string): Promise<unknown>;
+}
+
+export type Word = string | Buffer;
+export type Command = [name: string, ...args: Word[]];
+
+/** What differs between the clients. Neither library is imported, so any copy of either works. */
+export interface Driver {
+  /** Neither client applies its own key prefix to a module's command. */
+  keyPrefix: Word | undefined;
+  isConnected(): boolean;
+  /** Sends a command to the primary that has its first argument as a key. */
+  send(command: Command): Promise<unknown>;
+  sendToPrimaries(command: Command): Promise<unknown[]>;
+}
+
+interface Ioredis {
+  options: { keyPrefix?: Word };
+  status: string;
+  call(this: unknown, ...command: Command): Promise<unknown>;
+  sendCommand(command: IoredisCommand): unknown;
+  nodes?(role: "master"): Ioredis[];
+}
+
+interface IoredisCommand {
+  args: Word[];
+  getKeys(): Word[];
+}
+
+interface NodeRedis {
+  _keyPrefix?: Word;
+  isReady?: boolean;
+  sendCommand(...args: unknown[]): Promise<unknown>;
+}
+
+interface NodeRedisCluster extends NodeRedis {
+  masters: unknown[];
+  nodeClient(node: unknown): Promise<NodeRedis>;
+}
+
+export function driverFor(client: RedisClient): Driver {
+  if (typeof client?.sendCommand !== "function") {
+    throw new TypeError("The first argument must be an ioredis or node-redis client.");
+  }
+  return "call" in client
+    ? ioredisDriver(client as unknown as Ioredis)
+    : nodeRedisDriver(client as unknown as NodeRedis);
+}
+
+function ioredisDriver(client: Ioredis): Driver {
+  // ioredis cannot find a module command's key, so a cluster would pick a node at random. `call`
+  // hands the command that it builds to `this.sendCommand`, where this stand-in adds the key.
+  const router = {
+    options: {},
+    sendCommand(command: IoredisCommand) {
+      command.getKeys = () => command.args.slice(0, 1);
+      return client.sendCommand(command);
+    },
+  };
+  const sender = client.nodes ? router : client;
+  return {
+    keyPrefix: client.options.keyPrefix,
+    isConnected: () => client.status === "ready",
+    send: (command) => client.call.apply(sender, command),
+    sendToPrimaries: (command) =>
+      Promise.all((client.nodes?.("master") ?? [client]).map((node) => node.call(...command))),
+  };
+}
+
+function nodeRedisDriver(client: NodeRedis): Driver {
+  // Replies are read as the default types, whatever mapping the client has.
+  const options = { typeMapping: {} };
+  const common = { keyPrefix: client._keyPrefix, isConnected: () => client.isReady !== false };
+  if ("nodeClient" in client) {
+    const cluster = client as NodeRedisCluster;
+    return {
+      ...common,
+      send: (command) => cluster.sendCommand(command[1], false, command, options),
+      sendToPrimaries: (command) =>
+        Promise.all(
+          cluster.masters.map(async (node) =>
+            (await cluster.nodeClient(node)).sendCommand(command, options),
+          ),
+        ),
+    };
+  }
+  const send: Driver["send"] =
+    "getMasterNode" in client
+      ? (command) => client.sendCommand(false, command, options)
+      : (command) => client.sendCommand(command, options);
+  return { ...common, send, sendToPrimaries: async (command) => [await send(command)] };
+}

@@ -1,0 +1,104 @@
+import type {
+  FastifyRateLimitStore,
+  FastifyRateLimitStoreCtor,
+  RateLimitOptions,
+} from "@fastify/rate-limit";
+
+import { checkOptions } from "../checks.js";
+import { Connection, CONNECTION_OPTIONS, type ConnectionOptions } from "../connection.js";
+import type { RedisClient } from "../drivers.js";
+import { failOpenLog, type LogOptions } from "./fail-open.js";
+import { hit, limitOption, millisecondsOption, peek } from "./hits.js";
+
+export type FastifyStoreOptions = ConnectionOptions & LogOptions;
+
+/** What the plugin really passes to a store, which its own types do not say. */
+interface Settings extends RateLimitOptions {
+  routeInfo?: { method?: string | string[]; url?: string };
+}
+
+type Result = { current: number; ttl: number };
+type Callback = (error: Error | null, result?: Result) => void;
+
+/** Makes the class that @fastify/rate-limit takes as its `store`. */
+export function slidingWindowStore(
+  client: RedisClient,
+  options: FastifyStoreOptions = {},
+): FastifyRateLimitStoreCtor {
+  checkOptions("options", options, [...CONNECTION_OPTIONS, "log"]);
+  const prefix = options.prefix ?? "sw:fastify:";
+  const connection = new Connection(client, { ...options, prefix });
+  const logFailOpen = failOpenLog(options);
+
+  // There is no `decr`: it is given only a key, so it could refund another request's hit. The
+  // plugin answers `{ refund: true }` with an error that names it.
+  return class SlidingWindowStore implements FastifyRateLimitStore {
+    readonly #settings: Settings;
+    readonly #scope: string;
+
+    constructor(settings: Settings) {
+      checkSettings(settings);
+      this.#settings = settings;
+      this.#scope = scopeOf(settings);
+    }
+
+    child(settings: object): FastifyRateLimitStore {
+      return new SlidingWindowStore(settings);
+    }
+
+    incr(key: string, callback: Callback, timeWindow: number, max: number): void {
+      this.#answer(this.#count(hit, key, timeWindow, max), callback);
+    }
+
+    read(key: string, callback: Callback, timeWindow: number, max: number): void {
+      this.#answer(this.#count(peek, key, timeWindow, max), callback);
+    }
+
+    async #count(ask: typeof peek, key: string, timeWindow: number, max: number): Promise<Result> {
+      const limit = limitOption("max", max);
+      const windowMs = millisecondsOption("timeWindow", timeWindow);
+      const hits = await ask(connection, `${this.#scope}#${key}`, { limit, windowMs });
+      const { ban = -1 } = this.#settings;
+      if (hits.allowed || ban < 0) return { current: hits.count, ttl: hits.resetMs };
+
+      // The plugin answers 403 when `current` is more than `ban` past `max`. So the 429s are a
+      // limit of their own, of `ban` in a window.
+      const quota = { limit: limitOption("ban", ban), windowMs };
+      const denials = await ask(connection, `denials:${this.#scope}#${key}`, quota);
+      return { current: limit + (denials.allowed ? denials.count : ban + 1), ttl: hits.resetMs };
+    }
+
+    #answer(result: Promise<Result>, callback: Callback): void {
+      result.then(
+        (value) => callback(null, value),
+        (error: Error) => {
+          callback(error);
+          // The plugin drops the error without a word.
+          if (this.#settings.skipOnError) logFailOpen(error);
+        },
+      );
+    }
+  };
+}
+
+function checkSettings(settings: Settings): void {
+  for (const name of ["continueExceeding", "exponentialBackoff"] as const) {
+    if (settings[name]) {
+      throw new TypeError(
+        `sliding-window: \`${name}\` restarts a fixed window, which a sliding window does not ` +
+          "have. Turn it off.",
+      );
+    }
+  }
+  if (typeof settings.timeWindow !== "function") {
+    millisecondsOption("timeWindow", settings.timeWindow);
+  }
+}
+
+/** Names the requests that share a count. It must be the same in every worker. */
+function scopeOf({ routeInfo, max, timeWindow }: Settings): string {
+  if (!routeInfo) return "global";
+  if (routeInfo.url !== undefined) return `${String(routeInfo.method)}${routeInfo.url}`;
+  // `rateLimit(options)` and `createRateLimit(options)` have no route, only their settings.
+  return [max, timeWindow].map((value) => (typeof value === "number" ? value : "*")).join("/");
+}
