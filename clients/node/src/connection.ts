@@ -88,6 +88,7 @@ export class Connection {
       pending.then(
         (reply) => {
           clearTimeout(timer);
+          this.#timedOut = false; // node-redis can reply before it says that it is ready.
           resolve(reply);
         },
         (error: Error) => {

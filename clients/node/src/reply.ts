@@ -16,7 +16,7 @@ export interface Usage {
 }
 
 export interface WindowInfo extends Usage {
-  store: string | null;
+  store: "zset" | "hash" | "packed" | "none";
 }
 
 /** One limit right after a call. With several windows, this describes the tightest. */
@@ -88,5 +88,5 @@ export function readWindow(reply: object): WindowInfo {
       fields[reply[index] as string] = reply[index + 1];
     }
   }
-  return { ...readUsage(fields), store: fields.store as string | null };
+  return { ...readUsage(fields), store: fields.store as WindowInfo["store"] };
 }

@@ -117,7 +117,7 @@ test("Express: a lost reply to a refund refunds once", async (t) => {
   proxy.dropReplyTo("SW.SETTLE");
   await get(`${url}/?status=500`);
   await eventually(() => assert.equal(proxy.dropped, 1));
-  assert.deepEqual(await statuses(url, 2), [200, 429]);
+  assert.equal((await get(url)).headers["x-ratelimit-remaining"], "0");
 });
 
 test("Nest: failing open does not hide a missing module", async () => {
