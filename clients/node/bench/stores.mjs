@@ -10,8 +10,9 @@ import { startWorker } from "../test/support/workers.mjs";
 
 const WINDOW_MS = 60_000;
 const KEYS = 1000;
-const ROUNDS = 15;
-const ROUND_MS = 120;
+const ROUNDS = 35;
+const WARM_UP_ROUNDS = 8;
+const ROUND_MS = 50;
 const NEVER_REACHED = 1_000_000;
 const FULL = 5;
 
@@ -57,15 +58,16 @@ async function callsPerSecond(call, inFlight, expected) {
 /** Takes short turns, swapping who goes first, so that the machine's drift falls on both. */
 async function race(labels, calls, inFlight, expected) {
   const rates = { stock: [], ours: [] };
-  for (let round = -2; round < ROUNDS; round++) {
+  for (let round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
     for (const side of round % 2 ? ["ours", "stock"] : ["stock", "ours"]) {
       const rate = await callsPerSecond(calls[side], inFlight, expected);
       if (round >= 0) rates[side].push(rate);
     }
   }
   const [stock, ours] = [median(rates.stock), median(rates.ours)];
+  const ratio = median(rates.ours.map((rate, round) => rate / rates.stock[round]));
   const figures = [inFlight, stock, ours].map((n) => Math.round(n).toLocaleString("en"));
-  console.log(`| ${[...labels, ...figures, (ours / stock).toFixed(2)].join(" | ")} |`);
+  console.log(`| ${[...labels, ...figures, ratio.toFixed(2)].join(" | ")} |`);
 }
 
 async function raceStores(redis) {

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 
 import { invalid, MAX_TIMER_MS, text } from "./checks.js";
+import { Deadlines } from "./deadlines.js";
 import { type Command, type Driver, driverFor, type RedisClient, type Word } from "./drivers.js";
 import { classify, UnavailableError } from "./errors.js";
 
@@ -18,7 +19,7 @@ let idCount = 0;
 
 /** An ID for one charge. It makes a resend free, and is the charge's receipt. */
 export function newId(): string {
-  return processId + (idCount++).toString(36);
+  return processId + idCount++;
 }
 
 /** The user's client, with key prefixes, a deadline for each call and typed errors. */
@@ -27,6 +28,7 @@ export class Connection {
   readonly #driver: Driver;
   readonly #prefix: string;
   readonly #timeoutMs: number;
+  readonly #deadlines: Deadlines;
   #timedOut = false;
 
   constructor(client: RedisClient, { prefix = "", timeoutMs = 2000 }: ConnectionOptions) {
@@ -36,7 +38,8 @@ export class Connection {
     this.#client = client;
     this.#driver = driverFor(client);
     this.#prefix = text("prefix", prefix);
-    this.#timeoutMs = timeoutMs;
+    this.#timeoutMs = Number(timeoutMs);
+    this.#deadlines = new Deadlines(this.#timeoutMs);
   }
 
   /** The key as the server knows it. */
@@ -48,51 +51,60 @@ export class Connection {
       : Buffer.concat([keyPrefix, Buffer.from(rest)]);
   }
 
-  /** The client cannot take back a call that timed out: `undo` gets its reply, if one comes. */
-  send<Reply>(command: Command, undo?: (reply: Reply) => Promise<unknown>): Promise<Reply> {
-    return this.#withDeadline(() => this.#driver.send(command) as Promise<Reply>, undo);
+  /** The client cannot take back a call that timed out: `undo` gets its result, if one comes. */
+  send<Reply, Result>(
+    command: Command,
+    read: (reply: Reply) => Result,
+    undo?: (result: Result) => Promise<unknown>,
+  ): Promise<Result> {
+    return this.#withDeadline(() => this.#driver.send(command) as Promise<Reply>, read, undo);
   }
 
-  sendToPrimaries<Reply>(command: Command): Promise<Reply[]> {
-    return this.#withDeadline(() => this.#driver.sendToPrimaries(command) as Promise<Reply[]>);
+  sendToPrimaries<Row>(command: Command): Promise<Row[]> {
+    const call = () => this.#driver.sendToPrimaries(command);
+    return this.#withDeadline(call, (replies) => replies.flat() as Row[]);
   }
 
   async settle(key: string, receipt: string, units: number): Promise<number | null> {
     const args = [this.fullKey(key), text("receipt", receipt), text("units", units)];
-    const held = await this.send<unknown>(["SW.SETTLE", ...args]);
-    return held === null ? null : Number(held);
+    return this.send(["sw.settle", ...args], (held) => (held === null ? null : Number(held)));
   }
 
   async reset(key: string): Promise<void> {
     // Lifting a ban is refused on a key that is not a limiter's, which must not be deleted.
-    await this.send(["SW.BAN", this.fullKey(key), "0"]);
-    await this.#withDeadline(() => this.#client.del(this.#prefix + key));
+    await this.send(["sw.ban", this.fullKey(key), "0"], Number);
+    await this.#withDeadline(() => this.#client.del(this.#prefix + key), Number);
   }
 
-  #withDeadline<Reply>(
+  #withDeadline<Reply, Result>(
     call: () => Promise<Reply>,
-    undo?: (reply: Reply) => Promise<unknown>,
-  ): Promise<Reply> {
+    read: (reply: Reply) => Result,
+    undo?: (result: Result) => Promise<unknown>,
+  ): Promise<Result> {
     return new Promise((resolve, reject) => {
       // In a long outage, calls would pile up in the client's queue and all arrive at once.
       this.#timedOut &&= !this.#driver.isConnected();
       if (this.#timedOut) throw new UnavailableError("Redis is unavailable: not connected.");
 
       const pending = call();
-      const timer = setTimeout(() => {
+      const deadline = this.#deadlines.start(() => {
         this.#timedOut = true;
         reject(new UnavailableError(`Redis is unavailable: no reply in ${this.#timeoutMs} ms.`));
         // The caller has its error. If undoing fails too, the charge ages out.
-        pending.then(undo).catch(() => {});
-      }, this.#timeoutMs);
+        pending.then((reply) => undo?.(read(reply))).catch(() => {});
+      });
       pending.then(
         (reply) => {
-          clearTimeout(timer);
+          this.#deadlines.cancel(deadline);
           this.#timedOut = false; // node-redis can reply before it says that it is ready.
-          resolve(reply);
+          try {
+            resolve(read(reply));
+          } catch (cause) {
+            reject(new Error("sliding-window: the server's reply is not the module's.", { cause }));
+          }
         },
         (error: Error) => {
-          clearTimeout(timer);
+          this.#deadlines.cancel(deadline);
           reject(classify(error));
         },
       );

@@ -5,6 +5,7 @@ export interface RedisClient {
 }
 
 export type Word = string | Buffer;
+/** Names are in lower case, which saves ioredis several conversions a call. */
 export type Command = [name: string, ...args: Word[]];
 
 /** What differs between the clients. Neither library is imported, so any copy of either works. */
@@ -65,8 +66,12 @@ function ioredisDriver(client: Ioredis): Driver {
     keyPrefix: client.options.keyPrefix,
     isConnected: () => client.status === "ready",
     send: (command) => client.call.apply(sender, command),
-    sendToPrimaries: (command) =>
-      Promise.all((client.nodes?.("master") ?? [client]).map((node) => node.call(...command))),
+    async sendToPrimaries(command) {
+      await client.call("ping"); // A cluster does not know its nodes until it has connected.
+      return Promise.all(
+        (client.nodes?.("master") ?? [client]).map((node) => node.call(...command)),
+      );
+    },
   };
 }
 

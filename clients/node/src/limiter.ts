@@ -50,7 +50,7 @@ export class Limiter {
   /** Charges every limit or none, in one round trip. */
   async charge(limits: Limits, options: ChargeOptions = {}): Promise<Decision> {
     const list = listOf(limits);
-    const command: Command = ["SW.MACQUIRE"];
+    const command: Command = ["sw.macquire"];
     for (const [index, limit] of list.entries()) {
       if (index > 0) command.push("AND");
       const id = limit.id === undefined ? newId() : limit.id;
@@ -60,9 +60,9 @@ export class Limiter {
 
     const read = (reply: unknown[][]) => list.map((limit, i) => readState(limit, reply[i]!));
     // A forced charge is for usage that happened, and one with the caller's ID may be retried.
-    const undo = (reply: unknown[][]) =>
-      this.#release(read(reply).filter((_, i) => !options.force && list[i]!.id === undefined));
-    return new Decision(read(await this.#connection.send(command, undo)));
+    const undo = (states: LimitState[]) =>
+      this.#release(states.filter((_, i) => !options.force && list[i]!.id === undefined));
+    return new Decision(await this.#connection.send(command, read, undo));
   }
 
   /** Like `charge`, for a caller that only needs a yes or a no. */
@@ -153,20 +153,22 @@ export class Limiter {
 
   /** Says whether a charge would pass, and changes nothing. */
   async peek(limit: Limit, options: ReadOptions = {}): Promise<Decision> {
-    const reply = await this.#read<unknown[]>(limit, options, RETURN_STATE);
-    return new Decision([readState({ ...limit, shadow: false }, reply)]);
+    const read = (reply: unknown[]) =>
+      new Decision([readState({ ...limit, shadow: false }, reply)]);
+    return this.#connection.send([...this.#infoCommand(limit, options), ...RETURN_STATE], read);
   }
 
   /** Describes each window of the rule, and changes nothing. */
   async info(limit: Limit, options: ReadOptions = {}): Promise<WindowInfo[]> {
-    return (await this.#read<object[]>(limit, options)).map(readWindow);
+    const read = (reply: object[]) => reply.map(readWindow);
+    return this.#connection.send(this.#infoCommand(limit, options), read);
   }
 
   /** Bans a key, or lifts its ban with `"0s"`. It gives the milliseconds left of an earlier ban. */
   async ban(key: string, length: Duration, options: ReadOptions = {}): Promise<number> {
     checkOptions("options", options, ["at"]);
     const args = [this.#connection.fullKey(key), duration("length", length), ...callWords(options)];
-    return Number(await this.#connection.send(["SW.BAN", ...args]));
+    return this.#connection.send(["sw.ban", ...args], Number);
   }
 
   /** Forgets a key's usage and ban. */
@@ -176,17 +178,16 @@ export class Limiter {
 
   /** The most-denied keys of all primaries, by their full names. It needs the `@admin` ACL. */
   async top(count = 10): Promise<{ key: string; denials: number }[]> {
-    const command: Command = ["SW.TOP", text("count", count)];
-    return (await this.#connection.sendToPrimaries<[string, unknown][]>(command))
-      .flat()
+    const command: Command = ["sw.top", text("count", count)];
+    return (await this.#connection.sendToPrimaries<[string, unknown]>(command))
       .map(([key, denials]) => ({ key, denials: Number(denials) }))
       .sort((a, b) => b.denials - a.denials)
       .slice(0, count);
   }
 
-  #read<Reply>(limit: Limit, options: ReadOptions, fields: string[] = []): Promise<Reply> {
-    const words = [...readWords(limit, options), ...fields];
-    return this.#connection.send(["SW.INFO", this.#connection.fullKey(limit.key), ...words]);
+  #infoCommand(limit: Limit, options: ReadOptions): Command {
+    const words = readWords(limit, options);
+    return ["sw.info", this.#connection.fullKey(limit.key), ...words];
   }
 
   async #admit(limits: Limits, options: WaitOptions): Promise<Decision> {

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
+import { Cluster } from "ioredis";
 import { RESP_TYPES } from "redis";
 import { Limiter, UnavailableError } from "sliding-window-client";
 
@@ -69,6 +70,18 @@ for (const [name, library] of Object.entries(libraries)) {
     await assert.rejects(limiter.charge(apart), /CROSSSLOT/);
   });
 }
+
+test("top covers a cluster that has not connected yet", async (t) => {
+  const cluster = new Cluster([{ host, port: nodes[0].port }], { lazyConnect: true });
+  t.after(() => cluster.disconnect());
+  const keys = ["{a}top", "{b}top", "{c}top"];
+  const limiter = new Limiter(await ioredis.cluster(t, nodes[0].port), { timeoutMs });
+  for (let denial = 0; denial < 20; denial++) {
+    for (const key of keys) await limiter.charge({ key, rule: "0/h" });
+  }
+  const top = await new Limiter(cluster, { timeoutMs }).top(3);
+  assert.deepEqual(top.map(({ key }) => key).sort(), keys);
+});
 
 test("a client's settings do not change the answers", async (t) => {
   const typeMapping = {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import { Limiter, ModuleMissingError, UnavailableError } from "sliding-window-client";
 
@@ -29,12 +30,12 @@ for (const [name, library] of Object.entries(libraries)) {
       return [await usedOf(limiter, "a"), await usedOf(limiter, "b")];
     };
     const both = [limit, { ...limit, key: "b", cost: 10 }];
-    assert.deepEqual(await lose("SW.MACQUIRE", () => limiter.charge(both)), [1, 10]);
+    assert.deepEqual(await lose("sw.macquire", () => limiter.charge(both)), [1, 10]);
     const forced = () => limiter.charge(both, { force: true });
-    assert.deepEqual(await lose("SW.MACQUIRE", forced), [2, 20]);
+    assert.deepEqual(await lose("sw.macquire", forced), [2, 20]);
     const spend = () => limiter.spend({ ...limit, cost: 40 }, ({ used }) => used(20));
-    assert.deepEqual(await lose("SW.SETTLE", spend), [22, 20]);
-    assert.deepEqual(await lose("SW.SETTLE", () => limiter.lease(limit, () => {})), [22, 20]);
+    assert.deepEqual(await lose("sw.settle", spend), [22, 20]);
+    assert.deepEqual(await lose("sw.settle", () => limiter.lease(limit, () => {})), [22, 20]);
     assert.equal(proxy.dropped, 4);
   });
 
@@ -74,13 +75,27 @@ test("a charge that timed out is given back, unless it is forced or has the call
   await eventually(async () => assert.equal(await usedOf(limiter, "default#b"), 0));
 });
 
+test("each call has the whole timeout, whenever the calls before it began", async (t) => {
+  const frozen = await startServer(t);
+  const limiter = new Limiter(await ioredis.single(t, frozen.port), { timeoutMs: 200 });
+  await eventually(() => limiter.peek(limit));
+  frozen.child.kill("SIGSTOP");
+  const call = async (delay) => {
+    await sleep(delay);
+    const started = performance.now();
+    await assert.rejects(limiter.peek(limit), UnavailableError);
+    assert.ok(performance.now() - started >= 200);
+  };
+  await Promise.all([50, 100, 100, 500].map(call));
+});
+
 for (const [name, { ours, start }] of Object.entries(frameworks)) {
   test(`${name}: a lost reply counts once`, async (t) => {
     const proxy = await startProxy(t, server);
     const redis = await ioredis.single(t, proxy.port);
     const url = await start(t, ours(redis, { prefix: newPrefix(), timeoutMs }), 3, HOUR);
     for (const remaining of ["2", "1", "0"]) {
-      proxy.dropReplyTo("SW.ACQUIRE");
+      proxy.dropReplyTo("sw.acquire");
       const { status, headers } = await get(url);
       assert.deepEqual([status, headers["x-ratelimit-remaining"]], [200, remaining]);
     }
@@ -114,7 +129,7 @@ test("Express: a lost reply to a refund refunds once", async (t) => {
   const { store } = frameworks.Express.ours(redis, { prefix: newPrefix(), timeoutMs });
   const url = await expressApp(t, { store, limit: 3, windowMs: HOUR, skipFailedRequests: true });
   await statuses(url, 2);
-  proxy.dropReplyTo("SW.SETTLE");
+  proxy.dropReplyTo("sw.settle");
   await get(`${url}/?status=500`);
   await eventually(() => assert.equal(proxy.dropped, 1));
   assert.equal((await get(url)).headers["x-ratelimit-remaining"], "0");

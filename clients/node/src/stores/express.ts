@@ -5,9 +5,9 @@ import type { ClientRateLimitInfo, Options, Store } from "express-rate-limit";
 import { checkOptions } from "../checks.js";
 import { Connection, CONNECTION_OPTIONS, type ConnectionOptions, newId } from "../connection.js";
 import type { RedisClient } from "../drivers.js";
-import { hit, type Hits, limitOption, millisecondsOption, peek, type Quota } from "./hits.js";
+import { hit, type Hits, limitOption, millisecondsOption, peek, Quota } from "./hits.js";
 
-/** The settings that the default prefix is in use with, on each client. */
+/** The rule that the default prefix is in use with, on each client. */
 const defaultPrefixUsers = new WeakMap<RedisClient, string>();
 
 /** A store for express-rate-limit. Each `rateLimit()` needs its own. */
@@ -87,24 +87,20 @@ export class SlidingWindowStore implements Store {
           "after the store has charged. Use one rateLimit() for each tier, chosen by `skip`.",
       );
     }
-    const quota = {
-      limit: limitOption("limit", limit),
-      windowMs: millisecondsOption("windowMs", windowMs),
-    };
+    const quota = new Quota(limitOption("limit", limit), millisecondsOption("windowMs", windowMs));
     if (!this.#hasOwnPrefix) claimDefaultPrefix(this.#client, quota);
     return quota;
   }
 }
 
-function claimDefaultPrefix(client: RedisClient, { limit, windowMs }: Quota): void {
-  const settings = `${limit}/${windowMs}`;
-  if ((defaultPrefixUsers.get(client) ?? settings) !== settings) {
+function claimDefaultPrefix(client: RedisClient, { rule }: Quota): void {
+  if ((defaultPrefixUsers.get(client) ?? rule) !== rule) {
     throw new Error(
       "sliding-window: two different limits would count each other's requests. " +
         "Give each store its own `prefix`.",
     );
   }
-  defaultPrefixUsers.set(client, settings);
+  defaultPrefixUsers.set(client, rule);
 }
 
 function toInfo({ count, resetMs }: Hits): ClientRateLimitInfo {

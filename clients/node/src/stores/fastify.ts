@@ -8,7 +8,7 @@ import { checkOptions } from "../checks.js";
 import { Connection, CONNECTION_OPTIONS, type ConnectionOptions } from "../connection.js";
 import type { RedisClient } from "../drivers.js";
 import { failOpenLog, type LogOptions } from "./fail-open.js";
-import { hit, limitOption, millisecondsOption, peek } from "./hits.js";
+import { hit, limitOption, millisecondsOption, peek, Quota } from "./hits.js";
 
 export type FastifyStoreOptions = ConnectionOptions & LogOptions;
 
@@ -17,8 +17,7 @@ interface Settings extends RateLimitOptions {
   routeInfo?: { method?: string | string[]; url?: string };
 }
 
-type Result = { current: number; ttl: number };
-type Callback = (error: Error | null, result?: Result) => void;
+type Callback = (error: Error | null, result?: { current: number; ttl: number }) => void;
 
 /** Makes the class that @fastify/rate-limit takes as its `store`. */
 export function slidingWindowStore(
@@ -39,7 +38,7 @@ export function slidingWindowStore(
     constructor(settings: Settings) {
       checkSettings(settings);
       this.#settings = settings;
-      this.#scope = scopeOf(settings);
+      this.#scope = `${scopeOf(settings)}#`;
     }
 
     child(settings: object): FastifyRateLimitStore {
@@ -47,36 +46,39 @@ export function slidingWindowStore(
     }
 
     incr(key: string, callback: Callback, timeWindow: number, max: number): void {
-      this.#answer(this.#count(hit, key, timeWindow, max), callback);
+      void this.#answer(hit, key, callback, timeWindow, max);
     }
 
     read(key: string, callback: Callback, timeWindow: number, max: number): void {
-      this.#answer(this.#count(peek, key, timeWindow, max), callback);
+      void this.#answer(peek, key, callback, timeWindow, max);
     }
 
-    async #count(ask: typeof peek, key: string, timeWindow: number, max: number): Promise<Result> {
-      const limit = limitOption("max", max);
-      const windowMs = millisecondsOption("timeWindow", timeWindow);
-      const hits = await ask(connection, `${this.#scope}#${key}`, { limit, windowMs });
-      const { ban = -1 } = this.#settings;
-      if (hits.allowed || ban < 0) return { current: hits.count, ttl: hits.resetMs };
-
-      // The plugin answers 403 when `current` is more than `ban` past `max`. So the 429s are a
-      // limit of their own, of `ban` in a window.
-      const quota = { limit: limitOption("ban", ban), windowMs };
-      const denials = await ask(connection, `denials:${this.#scope}#${key}`, quota);
-      return { current: limit + (denials.allowed ? denials.count : ban + 1), ttl: hits.resetMs };
-    }
-
-    #answer(result: Promise<Result>, callback: Callback): void {
-      result.then(
-        (value) => callback(null, value),
-        (error: Error) => {
-          callback(error);
-          // The plugin drops the error without a word.
-          if (this.#settings.skipOnError) logFailOpen(error);
-        },
-      );
+    async #answer(
+      ask: typeof peek,
+      key: string,
+      callback: Callback,
+      timeWindow: number,
+      max: number,
+    ): Promise<void> {
+      const { ban = -1, skipOnError } = this.#settings;
+      try {
+        const limit = limitOption("max", max);
+        const windowMs = millisecondsOption("timeWindow", timeWindow);
+        const hits = await ask(connection, this.#scope + key, new Quota(limit, windowMs));
+        let current = hits.count;
+        if (!hits.allowed && ban >= 0) {
+          // The plugin answers 403 when `current` is more than `ban` past `max`. So the 429s are
+          // a limit of their own, of `ban` in a window.
+          const quota = new Quota(limitOption("ban", ban), windowMs);
+          const denials = await ask(connection, `denials:${this.#scope}${key}`, quota);
+          current = limit + (denials.allowed ? denials.count : ban + 1);
+        }
+        callback(null, { current, ttl: hits.resetMs });
+      } catch (error) {
+        callback(error as Error);
+        // The plugin drops the error without a word.
+        if (skipOnError) logFailOpen(error as Error);
+      }
     }
   };
 }

@@ -7,10 +7,16 @@ const MAX_WINDOW_MS = 366 * 24 * 60 * 60 * 1000;
 const FIELDS = "remaining,wait_ms";
 
 /** A framework's limit, checked. */
-export interface Quota {
-  limit: number;
-  windowMs: number;
-  banMs?: number;
+export class Quota {
+  readonly rule: string;
+
+  constructor(
+    readonly limit: number,
+    readonly windowMs: number,
+    readonly banMs = 0,
+  ) {
+    this.rule = `${limit}/${windowMs}ms`;
+  }
 }
 
 /** A key as the frameworks see it. */
@@ -42,36 +48,39 @@ export function millisecondsOption(name: string, value: unknown): number {
 }
 
 /** Charges one request. `id` is its receipt. */
-export async function hit(
+export function hit(
   connection: Connection,
   key: string,
-  { limit, windowMs, banMs = 0 }: Quota,
+  quota: Quota,
   id = newId(),
 ): Promise<Hits> {
-  const rule = `${limit}/${windowMs}ms`;
-  const command: Command = ["SW.ACQUIRE", connection.fullKey(key), rule, "ID", id];
+  const { limit, windowMs, banMs, rule } = quota;
+  const command: Command = [
+    "sw.acquire",
+    connection.fullKey(key),
+    rule,
+    "ID",
+    id,
+    "RETURN",
+    FIELDS,
+  ];
   if (banMs) command.push("BAN", `${banMs}ms`);
-  command.push("RETURN", FIELDS);
-  const reply = await connection.send<unknown[]>(command, () => connection.settle(key, id, 0));
-  const waitMs = Number(reply[1]);
-  if (waitMs === 0) return { allowed: true, count: limit - Number(reply[0]), resetMs: windowMs };
-  // Under a limit of 0 the wait is "never", which no framework can say.
-  const resetMs = waitMs < 0 ? Math.max(windowMs, banMs) : waitMs;
-  return { allowed: false, count: limit + 1, resetMs };
+  const read = (reply: unknown[]): Hits => {
+    const waitMs = Number(reply[1]);
+    if (waitMs === 0) return { allowed: true, count: limit - Number(reply[0]), resetMs: windowMs };
+    // Under a limit of 0 the wait is "never", which no framework can say.
+    const resetMs = waitMs < 0 ? Math.max(windowMs, banMs) : waitMs;
+    return { allowed: false, count: limit + 1, resetMs };
+  };
+  return connection.send(command, read, () => connection.settle(key, id, 0));
 }
 
 /** Reads a key without charging it. `allowed` is what the next request would get. */
-export async function peek(
-  connection: Connection,
-  key: string,
-  { limit, windowMs }: Quota,
-): Promise<Hits> {
-  const args = [connection.fullKey(key), `${limit}/${windowMs}ms`, "RETURN", `${FIELDS},reset_ms`];
-  const reply = await connection.send<unknown[]>(["SW.INFO", ...args]);
-  const [remaining, waitMs, resetMs] = reply.map(Number) as [number, number, number];
-  return {
-    allowed: waitMs === 0,
-    count: limit - remaining,
-    resetMs: waitMs > 0 ? waitMs : resetMs,
-  };
+export function peek(connection: Connection, key: string, quota: Quota): Promise<Hits> {
+  const args = [connection.fullKey(key), quota.rule, "RETURN", `${FIELDS},reset_ms`];
+  return connection.send(["sw.info", ...args], (reply: unknown[]) => {
+    const [remaining, waitMs, resetMs] = reply.map(Number) as [number, number, number];
+    const count = quota.limit - remaining;
+    return { allowed: waitMs === 0, count, resetMs: waitMs > 0 ? waitMs : resetMs };
+  });
 }

@@ -6,7 +6,7 @@ import { seconds } from "../decision.js";
 import type { RedisClient } from "../drivers.js";
 import { UnavailableError } from "../errors.js";
 import { failOpenLog, type LogOptions } from "./fail-open.js";
-import { hit, limitOption, millisecondsOption } from "./hits.js";
+import { hit, limitOption, millisecondsOption, Quota } from "./hits.js";
 
 export interface NestStorageOptions extends ConnectionOptions, LogOptions {
   /** In an outage, `"closed"` (the default) fails each request and `"open"` admits it. */
@@ -38,11 +38,11 @@ export class SlidingWindowStorage implements ThrottlerStorage {
     blockDuration: number,
     throttlerName: string,
   ): Promise<StorageRecord> {
-    const quota = {
-      limit: limitOption("limit", limit),
-      windowMs: millisecondsOption("ttl", ttl),
-      banMs: blockDuration <= 0 ? 0 : millisecondsOption("blockDuration", blockDuration),
-    };
+    const quota = new Quota(
+      limitOption("limit", limit),
+      millisecondsOption("ttl", ttl),
+      blockDuration <= 0 ? 0 : millisecondsOption("blockDuration", blockDuration),
+    );
     try {
       const hits = await hit(this.#connection, `${throttlerName}#${key}`, quota);
       return {
