@@ -5,14 +5,16 @@ FUZZ_SECONDS ?= 60
 MODULE := target/release/libsliding_window.so
 SOURCES := Cargo.toml Cargo.lock crates/core/Cargo.toml $(shell find src crates/core/src -name '*.rs')
 SERVERS := redis-7.0 redis-8.8 valkey-9.1
-VENV := .tools/python
-NODE_MODULES := examples/node/node_modules
+CLIENTS := python node
 
 export CARGO_TARGET_DIR := $(CURDIR)/target
 export SW_MODULE := $(CURDIR)/$(MODULE)
 
 # Starts a recipe line that needs SW_SERVER: the server named by the argument, or any.
 with_server = SW_SERVER=$$(scripts/server $(1)) && export SW_SERVER &&
+
+# Makes the target named by the first argument in each client package of the second.
+in_clients = for client in $(2); do $(MAKE) --no-print-directory -C clients/$$client $(1) || exit; done
 
 .PHONY: build run test test-all lint bench accuracy fuzz memcheck soak dist check-release install clean
 
@@ -26,16 +28,15 @@ $(MODULE): $(SOURCES)
 run: $(MODULE)
 	@scripts/run $(PORT)
 
-test: $(MODULE) $(VENV) $(NODE_MODULES)
+test: $(MODULE)
 	$(call with_server,$(SERVER)) cargo test --workspace --locked
-	$(call with_server,$(SERVER)) cd examples/python && ../../$(VENV)/bin/pytest -q
-	$(call with_server,$(SERVER)) cd examples/node && npm test
+	$(call with_server,$(SERVER)) $(call in_clients,test,$(CLIENTS))
 
 test-all:
 	for server in $(SERVERS); do $(MAKE) test SERVER=$$server || exit; done
 	cargo test --workspace --locked --test server -- --ignored redis_6
 
-lint: $(VENV) $(NODE_MODULES)
+lint:
 	@scripts/setup build shellcheck luacheck
 	cargo fmt --all --check
 	cargo fmt --check --manifest-path fuzz/Cargo.toml
@@ -43,12 +44,14 @@ lint: $(VENV) $(NODE_MODULES)
 	cargo clippy --package sliding-window-client --no-default-features --locked -- -D warnings
 	cargo clippy --manifest-path fuzz/Cargo.toml --locked -- -D warnings
 	shellcheck scripts/* .ci/run
-	luacheck --quiet --read-globals redis KEYS ARGV unpack -- crates/harness/lua
-	cd examples/python && ../../$(VENV)/bin/ruff check && ../../$(VENV)/bin/ruff format --check && ../../$(VENV)/bin/mypy
-	cd examples/node && npm run --silent lint
+	luacheck --quiet --read-globals redis KEYS ARGV unpack -- crates/harness/lua packaging
+	$(call in_clients,lint,$(CLIENTS))
 
 bench: $(MODULE)
-	@cargo run --quiet --release --locked --package sliding-window-bench -- $(SUITES)
+ifneq ($(or $(filter-out $(CLIENTS),$(SUITES)),$(if $(SUITES),,all)),)
+	@cargo run --quiet --release --locked --package sliding-window-bench -- $(filter-out $(CLIENTS),$(SUITES))
+endif
+	@$(call with_server,redis-8.8) $(call in_clients,bench,$(filter $(or $(SUITES),$(CLIENTS)),$(CLIENTS)))
 
 accuracy:
 	@cargo run --quiet --locked --package sliding-window-bench --bin accuracy -- "$$TRACE" "$$WINDOW" "$$LIMIT" "$$BY"
@@ -68,29 +71,21 @@ soak: $(MODULE)
 
 dist:
 	@scripts/dist
+	@$(call in_clients,dist,$(CLIENTS))
 
-check-release: dist
+check-release: dist $(MODULE)
 	@scripts/check-release
+	@$(call with_server,redis-8.8) $(call in_clients,check-release,$(CLIENTS))
 
 install: $(MODULE)
 	install -D -m 755 $(MODULE) "$(DESTDIR)$(PREFIX)/lib/redis/modules/libsliding_window.so"
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/sliding-window" README.md LICENSE
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/sliding-window" README.md LICENSE packaging/redis_exporter.lua
 	sed 's|^loadmodule .*|loadmodule "$(PREFIX)/lib/redis/modules/libsliding_window.so"|' redis.conf \
 	  > "$(DESTDIR)$(PREFIX)/share/sliding-window/redis.conf"
 
 clean:
-	rm -rf target dist .tools $(NODE_MODULES)
-
-$(VENV): examples/python/requirements.txt
-	@scripts/setup python
-	python3 -m venv $@
-	$@/bin/pip install --quiet --disable-pip-version-check --requirement $<
-	@touch $@
-
-$(NODE_MODULES): examples/node/package-lock.json
-	@scripts/setup node
-	cd examples/node && npm ci --no-audit --no-fund
-	@touch $@
+	$(call in_clients,clean,$(CLIENTS))
+	rm -rf target dist .tools
 
 .tools/bin/cargo-fuzz:
 	cargo install --locked --root .tools cargo-fuzz

@@ -1,7 +1,7 @@
 //! Runs the manual's redis-cli examples through redis-cli.
 //!
 //! In a `redis` block, a line that starts with `> ` is typed, and the lines after it must come back.
-//! Comments after `  #` are left out, and any UUID matches any other. Each block starts empty.
+//! Comments after `  #` are left out, as are the random parts of receipts. Each block starts empty.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -13,8 +13,11 @@ use crate::support::*;
 
 fn comparable(line: &str) -> String {
     let line = line.split("  #").next().unwrap().trim_end();
-    let parts =
-        line.split('"').map(|part| if Uuid::parse_str(part).is_ok() { "UUID" } else { part });
+    let parts = line.split('"').map(|part| match part.rsplit_once(':') {
+        Some((charge, tag)) if tag.len() == 16 && u64::from_str_radix(tag, 16).is_ok() => charge,
+        _ if Uuid::parse_str(part).is_ok() => "UUID",
+        _ => part,
+    });
     Vec::from_iter(parts).join("\"")
 }
 
@@ -46,5 +49,5 @@ fn every_example_gives_the_reply_that_it_shows() {
             blocks += 1;
         }
     }
-    assert!(blocks >= 9, "only {blocks} examples were found");
+    assert!(blocks >= 15, "only {blocks} examples were found");
 }

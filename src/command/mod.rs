@@ -32,9 +32,9 @@ const COMMANDS: [(Command, &str, &str); 12] = [
 ];
 
 /// The handler of that row of `COMMANDS`.
-struct Row<const INDEX: usize>;
+struct Nth<const INDEX: usize>;
 
-impl<const INDEX: usize> Handler for Row<INDEX> {
+impl<const INDEX: usize> Handler for Nth<INDEX> {
     fn run(context: &mut Context, call: &[Text]) {
         let (command, words, mut reply) = (COMMANDS[INDEX].0, &call[1..], Reply::Nil);
         let outcome = match command {
@@ -61,7 +61,7 @@ impl<const INDEX: usize> Handler for Row<INDEX> {
 
 pub fn registrations() -> Vec<Registration> {
     macro_rules! entry_points {
-        ($($index:literal)*) => { [$(EntryPoint::of::<Row<$index>>()),*] };
+        ($($index:literal)*) => { [$(EntryPoint::of::<Nth<$index>>()),*] };
     }
     let entry_points: [EntryPoint; COMMANDS.len()] = entry_points!(0 1 2 3 4 5 6 7 8 9 10 11);
     let describe = |((command, since, summary), entry_point)| {

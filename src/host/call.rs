@@ -9,11 +9,11 @@ use smallvec::SmallVec;
 use super::context::Context;
 use super::text::Text;
 
-pub(super) struct Reply(NonNull<RedisModuleCallReply>);
+pub(super) struct CallReply(NonNull<RedisModuleCallReply>);
 
 impl Context {
     /// `None` if the server refuses the command, or it fails. It must not write to a key.
-    pub(super) fn call(&self, command: &CStr, words: &[&[u8]]) -> Option<Reply> {
+    pub(super) fn call(&self, command: &CStr, words: &[&[u8]]) -> Option<CallReply> {
         let words: SmallVec<[Text; 4]> = words.iter().map(|word| Text::new(word)).collect();
         // SAFETY: "v" takes an array of strings and its length. A read cannot expire a key under
         // an open handle, because the expiry clock stands still until the outer command ends.
@@ -26,14 +26,14 @@ impl Context {
                 words.len(),
             )
         };
-        let reply = Reply(NonNull::new(reply)?);
+        let reply = CallReply(NonNull::new(reply)?);
         // SAFETY: the reply is live.
         let kind = unsafe { api!(RedisModule_CallReplyType)(reply.0.as_ptr()) };
         (kind as isize != raw::REDISMODULE_REPLY_ERROR).then_some(reply)
     }
 }
 
-impl Reply {
+impl CallReply {
     /// Negative for a reply of another type.
     pub fn integer(&self) -> i64 {
         // SAFETY: the reply is live.
@@ -52,7 +52,7 @@ impl Reply {
     }
 }
 
-impl Drop for Reply {
+impl Drop for CallReply {
     fn drop(&mut self) {
         // SAFETY: the reply is ours, and is not used again.
         unsafe { api!(RedisModule_FreeCallReply)(self.0.as_ptr()) }

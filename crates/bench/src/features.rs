@@ -139,8 +139,11 @@ impl Case<'_> {
     /// `None` where the store does not have the feature.
     fn time(&self, redis: &mut Connection) -> Option<f64> {
         let action = self.feature.action;
-        let has = |options: &[&str]| options.iter().any(|option| self.store.options.contains(option));
-        if (action == Action::Reserve && has(&["WEIGHTED", "FIXED"])) || (action == Action::Plan && self.store.name != PACKED_LOG.name && !has(&["FIXED"])) {
+        let has =
+            |options: &[&str]| options.iter().any(|option| self.store.options.contains(option));
+        if (action == Action::Reserve && has(&["WEIGHTED", "FIXED"]))
+            || (action == Action::Plan && self.store.name != PACKED_LOG.name && !has(&["FIXED"]))
+        {
             return None;
         }
         redis.run("FLUSHALL SYNC");
@@ -155,14 +158,22 @@ impl Case<'_> {
                     let (.., receipt) =
                         <(i64, i64, i64, i64, Option<String>)>::from_redis_value_ref(&filled[live])
                             .expect("info");
-                    Vec::from_iter(
-                        receipt.map(|receipt| {
-                            format!("SW.{name} a:{} {receipt} {}", filling[live].key, 1 + call.random % 3)
-                        }),
-                    )
+                    Vec::from_iter(receipt.map(|receipt| {
+                        format!(
+                            "SW.{name} a:{} {receipt} {}",
+                            filling[live].key,
+                            1 + call.random % 3
+                        )
+                    }))
                 }
-                Action::Ban => vec![format!("SW.BAN a:{} 1m AT {}", call.key, filling[filling.len() - 1].time)],
-                Action::Info => vec![format!("SW.INFO {} AT {}", self.limit("a", &call), filling[filling.len() - 1].time)],
+                Action::Ban => {
+                    vec![format!("SW.BAN a:{} 1m AT {}", call.key, filling[filling.len() - 1].time)]
+                }
+                Action::Info => vec![format!(
+                    "SW.INFO {} AT {}",
+                    self.limit("a", &call),
+                    filling[filling.len() - 1].time
+                )],
                 Action::Read(name) => {
                     let call = Call { time: filling[filling.len() - 1].time, ..call };
                     vec![format!(
@@ -181,7 +192,9 @@ impl Case<'_> {
 
     fn fill(&self, call: &Call) -> Vec<String> {
         match self.feature.action {
-            Action::Amend(_) | Action::Read(_) | Action::Info | Action::Ban => vec![self.charge("a", call, "WITHINFO")],
+            Action::Amend(_) | Action::Read(_) | Action::Info | Action::Ban => {
+                vec![self.charge("a", call, "WITHINFO")]
+            }
             _ => self.lines(call),
         }
     }
@@ -190,11 +203,21 @@ impl Case<'_> {
         let line = match self.feature.action {
             Action::Charge(options) => self.charge("a", call, options),
             Action::ChargeWithId => self.charge("a", call, &format!("ID {}", call.uuid())),
-            Action::Repeat(options) => self.charge("a", call, &format!("ID {} {options}", call.random % u128::from(self.shape.limit))),
+            Action::Repeat(options) => self.charge(
+                "a",
+                call,
+                &format!("ID {} {options}", call.random % u128::from(self.shape.limit)),
+            ),
             Action::Plan => {
                 let Shape { window_seconds: seconds, limit, .. } = self.shape;
                 let rule = match self.store.family {
-                    "SW" => format!("{}/{}ms,{limit}/{seconds}s,{}/{}s", limit / 10, seconds * 16, limit * 3, seconds * 3),
+                    "SW" => format!(
+                        "{}/{}ms,{limit}/{seconds}s,{}/{}s",
+                        limit / 10,
+                        seconds * 16,
+                        limit * 3,
+                        seconds * 3
+                    ),
                     _ => format!("{}/month FIXED", limit * 1000),
                 };
                 format!("{} a:{} {rule} AT {}", self.store.charge, call.key, call.time)
@@ -219,7 +242,9 @@ impl Case<'_> {
                 let limits = ["a", "b", "c"].map(|prefix| self.limit(prefix, call));
                 format!("SW.MACQUIRE {} AT {}", limits.join(" AND "), call.time)
             }
-            Action::Amend(_) | Action::Read(_) | Action::Info | Action::Ban => unreachable!("these depend on the filling"),
+            Action::Amend(_) | Action::Read(_) | Action::Info | Action::Ban => {
+                unreachable!("these depend on the filling")
+            }
         };
         vec![line]
     }

@@ -41,7 +41,9 @@ pub fn measure(redis: &mut Connection, lines: impl IntoIterator<Item = String>) 
 
 fn cpu_seconds(redis: &mut Connection) -> f64 {
     let info = redis.text("INFO cpu");
-    let seconds = info.lines().filter_map(|line| line.strip_prefix("used_cpu_user:").or(line.strip_prefix("used_cpu_sys:")));
+    let seconds = info.lines().filter_map(|line| {
+        line.strip_prefix("used_cpu_user:").or(line.strip_prefix("used_cpu_sys:"))
+    });
     seconds.map(|seconds| seconds.parse::<f64>().expect("seconds")).sum()
 }
 

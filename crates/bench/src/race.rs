@@ -4,8 +4,8 @@ use redis::Value;
 use sliding_window_harness::{Connection, Server, lua};
 
 use crate::meter::{self, MAIN_SERVER, geometric_mean, measure, median};
-use crate::traffic::{Call, Shape};
 use crate::table;
+use crate::traffic::{Call, Shape};
 
 const ROUNDS: usize = 9;
 const CALLS_PER_ROUND: usize = 20_000;

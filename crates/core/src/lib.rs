@@ -36,6 +36,7 @@ mod lifetime;
 mod meter;
 mod outcome;
 pub mod packed;
+mod plan;
 mod receipt;
 mod request;
 mod rule;

@@ -3,8 +3,8 @@
 
 use sliding_window_core::{Limit, ScoreUnit, Stamp};
 
-use super::SortedSet;
 use super::scores::Scale;
+use super::{MAX_MOVED, SortedSet};
 use crate::error::Error;
 use crate::host::{Direction, Scores};
 
@@ -33,7 +33,9 @@ impl SortedSet<'_> {
         {
             self.check_strays(window())?;
         }
+        let may_ban = purpose == Purpose::Ban || limit.is_some_and(|limit| limit.ban.is_some());
         match purpose {
+            _ if may_ban && self.len > MAX_MOVED => Err(sliding_window_core::Error::Full.into()),
             Purpose::Read => Ok(()),
             _ if self.key.expiry().is_some() || !self.exists() => Ok(()),
             Purpose::Charge if self.is_like_a_scripts(window()) => Ok(()),

@@ -26,7 +26,7 @@ const NEAR: usize = 48;
 /// A larger set would not fit the packed store.
 const MAX_MOVED: usize = packed::MAX_LEN / 24;
 
-type Uuid = [u8; Hyphenated::LENGTH];
+type UuidText = [u8; Hyphenated::LENGTH];
 
 pub struct SortedSet<'a> {
     key: Key<'a>,
@@ -44,7 +44,7 @@ pub struct SortedSet<'a> {
     found: Option<Stamp>,
     /// The newest stamp, if the call has come across it.
     newest: Option<Stamp>,
-    generated: Uuid,
+    generated: UuidText,
 }
 
 impl<'a> SortedSet<'a> {
@@ -158,19 +158,15 @@ impl<'a> SortedSet<'a> {
     #[inline]
     fn expired(&mut self, charge: &Charge<'_>) -> SmallVec<[Text; 4]> {
         let stale = self.count_through(charge.horizon);
-        let (excess, last) = (
-            stale.saturating_sub(MAX_SPARE_ENTRIES),
-            self.scale.through(charge.drop_through).through,
-        );
         if stale == 0 {
             return SmallVec::new();
         }
-        let members =
-            self.key.members(Scores::ALL, Direction::Up).take(stale.min(DROP_BATCH)).enumerate();
-        members
-            .take_while(|&(rank, (score, _))| rank < excess || score <= last)
-            .map(|(_, (_, member))| member)
-            .collect()
+        let excess = stale.saturating_sub(MAX_SPARE_ENTRIES);
+        let last = self.scale.through(charge.drop_through).through;
+        let oldest = self.key.members(Scores::ALL, Direction::Up).take(stale.min(DROP_BATCH));
+        let dropped =
+            oldest.enumerate().take_while(|&(rank, (score, _))| rank < excess || score <= last);
+        dropped.map(|(_, (_, member))| member).collect()
     }
 
     /// Gives the expiry to put back, if the key was emptied on the way and so lost it.
@@ -195,15 +191,10 @@ impl<'a> SortedSet<'a> {
         }) {
             self.key.add_member(self.scale.score(earlier), Text::new(&generate()));
         }
-        let member = charge.id.map_or_else(
-            || {
-                Text::new({
-                    self.generated = generate();
-                    &self.generated
-                })
-            },
-            |id| Text::new(id.bytes()),
-        );
+        if charge.id.is_none() {
+            self.generated = generate();
+        }
+        let member = Text::new(charge.id.map_or(&self.generated, |id| id.bytes()));
         self.key.add_member(self.scale.score(stamp), member);
 
         self.newest = if stamp >= self.ceiling { Some(stamp) } else { None };
@@ -214,7 +205,7 @@ impl<'a> SortedSet<'a> {
 }
 
 #[inline]
-fn generate() -> Uuid {
+fn generate() -> UuidText {
     let mut text = [0; Hyphenated::LENGTH];
     uuid::Builder::from_random_bytes(rand::random::<u128>().to_le_bytes())
         .as_uuid()

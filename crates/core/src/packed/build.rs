@@ -92,7 +92,7 @@ impl<I: Image> Packed<I> {
         let root = fresh.plant(Vec::new(), leaves, 0);
         fresh.head.names = fresh.head.names.map(|names| Names { root, ..names });
         fresh.find_ends(0);
-        (self.head, self.last_place, self.is_reshaped) = (fresh.head, None, true);
+        (self.head, self.last_home, self.is_reshaped) = (fresh.head, None, true);
         self.image.replace(fresh.image.bytes);
     }
 }

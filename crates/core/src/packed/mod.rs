@@ -8,6 +8,7 @@
 mod build;
 mod head;
 mod image;
+mod layout;
 mod log;
 mod name_leaf;
 mod names;
@@ -18,9 +19,9 @@ mod tree;
 
 use arrayvec::ArrayVec;
 pub use build::Contents;
-pub use head::Unreadable;
 use head::{Cursor, Head, MAX_MARKS};
 pub use image::{Image, Memory};
+pub use layout::Unreadable;
 use node::PAGE;
 
 use crate::error::Error;
@@ -44,7 +45,7 @@ pub struct Packed<I> {
     max_len: usize,
     /// How many marks the tail must leave room for.
     wanted_marks: usize,
-    last_place: Option<names::Place>,
+    last_home: Option<names::Home>,
     /// Whether the prefix may have changed since it was written.
     is_reshaped: bool,
 }
@@ -72,7 +73,7 @@ impl<I: Image> Packed<I> {
             head: Head::default(),
             max_len: MAX_LEN,
             wanted_marks: 0,
-            last_place: None,
+            last_home: None,
             is_reshaped: false,
         }
     }
@@ -160,7 +161,7 @@ impl<I: Image> Packed<I> {
     /// Leaves nothing but the ban. The notes go, so a new salt voids the receipts they were for.
     fn start_anew(&mut self) {
         let salt = Salt::new(self.image.random(), false);
-        (self.head, self.last_place) = (Head { ban: self.head.ban, salt, ..Head::default() }, None);
+        (self.head, self.last_home) = (Head { ban: self.head.ban, salt, ..Head::default() }, None);
         self.image.replace(Vec::new());
     }
 

@@ -21,7 +21,7 @@ const TARGET: usize = CAPACITY * 4 / 5;
 
 /// Where a name belongs.
 #[derive(Clone, Copy, Debug)]
-pub struct Place {
+pub struct Home {
     fingerprint: u64,
     leaf: u32,
 }
@@ -41,23 +41,23 @@ impl<I: Image> Packed<I> {
 
     /// Deciding and committing both ask for the same name, so the last answer is kept.
     #[inline]
-    fn place_of(&mut self, names: &Names, name: &[u8]) -> Place {
+    fn home_of(&mut self, names: &Names, name: &[u8]) -> Home {
         let fingerprint = names.fingerprint(name);
-        match self.last_place {
-            Some(place) if place.fingerprint == fingerprint => place,
+        match self.last_home {
+            Some(home) if home.fingerprint == fingerprint => home,
             _ => *self
-                .last_place
-                .insert(Place { fingerprint, leaf: self.leaf_of(names.root, key_of(fingerprint)) }),
+                .last_home
+                .insert(Home { fingerprint, leaf: self.leaf_of(names.root, key_of(fingerprint)) }),
         }
     }
 
     #[inline]
     pub(super) fn find_name(&mut self, name: &[u8]) -> Option<Held> {
         let names = self.head.names?;
-        let place = self.place_of(&names, name);
-        let leaf = Leaf(self.page(place.leaf));
+        let home = self.home_of(&names, name);
+        let leaf = Leaf(self.page(home.leaf));
         let held =
-            leaf.held_at(leaf.find(place.fingerprint).0).filter(|held| held.stamp > names.floor)?;
+            leaf.held_at(leaf.find(home.fingerprint).0).filter(|held| held.stamp > names.floor)?;
         let most = if names.is_rewound { self.units_at(held.stamp) } else { held.units };
         Some(Held { units: held.units.min(most), ..held })
     }
@@ -65,8 +65,8 @@ impl<I: Image> Packed<I> {
     /// Whether `name` could take the place of a dead one.
     pub(super) fn has_dead_name_near(&mut self, name: &[u8]) -> bool {
         let Some(names) = self.head.names else { return false };
-        let place = self.place_of(&names, name);
-        Leaf(self.page(place.leaf)).base() <= names.floor
+        let home = self.home_of(&names, name);
+        Leaf(self.page(home.leaf)).base() <= names.floor
     }
 
     /// Notes that the log has been dropped through `horizon`, and that it now has a charge at `stamp`.
@@ -87,7 +87,7 @@ impl<I: Image> Packed<I> {
         {
             let children = (root.height > 0).then(|| self.node(root.page, root.height));
             self.release(Record::summary(root.page, children.into_iter().flatten()), root.height);
-            (self.last_place, self.is_reshaped) = (None, true);
+            (self.last_home, self.is_reshaped) = (None, true);
         }
     }
 
@@ -98,18 +98,18 @@ impl<I: Image> Packed<I> {
         let mut names = self.head.names.unwrap_or_else(|| self.new_names(oldest));
         names.newest = names.newest.max(held.map_or(0, |held| held.stamp));
         self.head.names = Some(names);
-        let place = self.place_of(&names, name);
-        let named = held.map(|held| Named { fingerprint: place.fingerprint, held });
-        if self.splice_name(place, named, names.floor).is_none() {
-            self.rewrite_leaf(place, named, names);
+        let home = self.home_of(&names, name);
+        let named = held.map(|held| Named { fingerprint: home.fingerprint, held });
+        if self.splice_name(home, named, names.floor).is_none() {
+            self.rewrite_leaf(home, named, names);
         }
     }
 
     /// The usual change: one record comes, goes or is replaced, and those after it move along.
     #[inline]
-    fn splice_name(&mut self, place: Place, named: Option<Named>, floor: Stamp) -> Option<()> {
-        let leaf = Leaf(Some(self.page(place.leaf)).filter(|page| !page.is_empty())?);
-        let (base, (old, end)) = (leaf.base(), leaf.find(place.fingerprint));
+    fn splice_name(&mut self, home: Home, named: Option<Named>, floor: Stamp) -> Option<()> {
+        let leaf = Leaf(Some(self.page(home.leaf)).filter(|page| !page.is_empty())?);
+        let (base, (old, end)) = (leaf.base(), leaf.find(home.fingerprint));
         let mut bytes = ArrayVec::<u8, PAGE>::new();
         if let Some(named) = named {
             // A leaf that has not been cleaned for two windows is likely to be nearly empty.
@@ -125,25 +125,25 @@ impl<I: Image> Packed<I> {
                 bytes.push(0);
             }
         }
-        let start = self.head.offset_of(place.leaf) + old.start;
+        let start = self.head.offset_of(home.leaf) + old.start;
         self.reserve(start + bytes.len());
         self.image.edit(start..start + bytes.len()).copy_from_slice(&bytes);
         Some(())
     }
 
     #[inline(never)]
-    fn rewrite_leaf(&mut self, place: Place, named: Option<Named>, names: Names) {
+    fn rewrite_leaf(&mut self, home: Home, named: Option<Named>, names: Names) {
         let gather = |this: &Self, pages: &[u32]| {
             let mut all = Vec::with_capacity(24 * pages.len());
             let live = pages.iter().flat_map(|&page| Leaf(this.page(page)).live(names.floor));
-            all.extend(live.filter(|other| other.fingerprint != place.fingerprint).chain(named));
+            all.extend(live.filter(|other| other.fingerprint != home.fingerprint).chain(named));
             all
         };
-        let cleaned = name_leaf::encode(&gather(self, &[place.leaf]));
+        let cleaned = name_leaf::encode(&gather(self, &[home.leaf]));
         let is_sparse =
             names.root.height > 0 && cleaned.as_ref().is_some_and(|leaf| leaf.len() < PAGE / 4);
-        if let Some(leaf) = cleaned.filter(|_| !is_sparse && self.is_page(place.leaf)) {
-            let start = self.head.offset_of(place.leaf);
+        if let Some(leaf) = cleaned.filter(|_| !is_sparse && self.is_page(home.leaf)) {
+            let start = self.head.offset_of(home.leaf);
             self.reserve(start + leaf.len());
             return self.image.edit(start..start + leaf.len()).copy_from_slice(&leaf);
         }
@@ -155,9 +155,9 @@ impl<I: Image> Packed<I> {
             leaves.splice(run, this.store_names(pages, &mut all));
         };
         let only_leaf = (names.root.page != 0).then(|| Record::summary(names.root.page, []));
-        let change = Change { key: key_of(place.fingerprint), first_live: 0, leaves: share_out };
+        let change = Change { key: key_of(home.fingerprint), first_live: 0, leaves: share_out };
         let root = self.edit_tree(names.root, only_leaf, change);
-        (self.head.names, self.last_place, self.is_reshaped) =
+        (self.head.names, self.last_home, self.is_reshaped) =
             (Some(Names { root, ..names }), None, true);
     }
 

@@ -29,7 +29,7 @@ pub fn encode(command: Command, request: &Request<'_>, word: impl FnMut(&[u8])) 
     if options.fields == Fields::WITH_INFO && command.charges() {
         encoder.flag(Keyword::WithInfo, true);
     } else if !options.fields.is_empty() {
-        let mut names = Text::new();
+        let mut names = Word::new();
         options.fields.iter().for_each(|field| {
             [",", field.name()].into_iter().for_each(|part| names.push_str(part))
         });
@@ -38,7 +38,7 @@ pub fn encode(command: Command, request: &Request<'_>, word: impl FnMut(&[u8])) 
 }
 
 /// Room for the longest rule, or for every field.
-type Text = ArrayString<256>;
+type Word = ArrayString<256>;
 
 struct Encoder<F> {
     command: Command,
@@ -48,7 +48,7 @@ struct Encoder<F> {
 impl<F: FnMut(&[u8])> Encoder<F> {
     fn limit(&mut self, limit: &Limit<'_>) {
         (self.word)(limit.key);
-        let mut rule = Text::new();
+        let mut rule = Word::new();
         if let ([quota], Storage::Plain) = (&limit.rule.quotas[..], limit.storage) {
             write_window(&mut rule, quota.window);
             (self.word)(rule.as_bytes());
@@ -110,7 +110,7 @@ impl<F: FnMut(&[u8])> Encoder<F> {
     }
 }
 
-fn write_window(text: &mut Text, window: Window) {
+fn write_window(text: &mut Word, window: Window) {
     let (count, unit) =
         window.months().map_or((window.millis(), "ms"), |months| (months.into(), "mo"));
     text.push_str(itoa::Buffer::new().format(count));
