@@ -17,7 +17,7 @@ export function classify(cause: Error): Error {
   if (cause.message.startsWith("ERR unknown command")) {
     return new ModuleMissingError(
       "This server does not have the sliding-window module, version 0.2 or later. " +
-        "To install it, see docs/operations.md in the sliding-window release.",
+        "To install it, see docs/installing.md in the sliding-window release.",
       { cause },
     );
   }

@@ -224,6 +224,6 @@ def test_two_limits_need_two_prefixes(port: int) -> None:
 
 
 def test_a_missing_module_never_fails_open(bare_port: int) -> None:
-    assert "docs/operations.md" in start_up_failure(limited(bare_port, on_outage="open"))
+    assert "docs/installing.md" in start_up_failure(limited(bare_port, on_outage="open"))
     with pytest.raises(ModuleMissing):
         TestClient(limited(bare_port, on_outage="open")).get("/")

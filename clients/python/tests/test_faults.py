@@ -62,7 +62,7 @@ def test_a_client_that_does_not_retry_reports_the_lost_reply(
 def test_a_missing_module_is_named(flavour: Flavour, bare_port: int) -> None:
     limiter = flavour.limiter(flavour.redis.Redis(host=HOST, port=bare_port))
     for call in (lambda: limiter.acquire("a", Rule("1/s", weighted=True)), limiter.top):
-        with pytest.raises(ModuleMissing, match="sliding-window module.*docs/operations.md"):
+        with pytest.raises(ModuleMissing, match="sliding-window module.*docs/installing.md"):
             call()
 
 

@@ -183,7 +183,7 @@ def test_an_outage_is_an_error(flavour: Flavour, wrap: bool, error: type[Excepti
 
 
 def test_a_missing_module_is_named(bare_port: int) -> None:
-    with pytest.raises(ConfigurationError, match="docs/operations.md"):
+    with pytest.raises(ConfigurationError, match="docs/installing.md"):
         storage_from_string(f"sw+{url(bare_port)}")
     limiter, storage = strategy(Flavour(True), MOVING, f"sw+{url(bare_port)}")
     assert not storage.check()

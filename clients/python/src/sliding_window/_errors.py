@@ -49,7 +49,7 @@ def raise_translated(error: Exception) -> NoReturn:
     if _UNKNOWN_COMMAND.match(str(error)):
         raise ModuleMissing(
             "the server does not have the sliding-window module, version 0.2 or later: "
-            "to install it, see docs/operations.md in the sliding-window project"
+            "to install it, see docs/installing.md in the sliding-window project"
         ) from error
     outage = isinstance(error, _OUTAGES) or str(error).startswith(_REFUSING_WRITES)
     # A cluster client that cannot start gives the reason as the cause.
