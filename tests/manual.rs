@@ -1,7 +1,7 @@
 //! Runs the manual's redis-cli examples through redis-cli.
 //!
 //! In a `redis` block, a line that starts with `> ` is typed, and the lines after it must come back.
-//! Comments after `  #` are left out, as are the random parts of receipts. Each block starts empty.
+//! Comments after `  #` are left out, as are the random parts of receipts. Each block gets a new server.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -34,7 +34,6 @@ fn redis_cli(server: &Server, typed: &str) -> String {
 
 #[test]
 fn every_example_gives_the_reply_that_it_shows() {
-    let server = Server::start();
     let pages = std::fs::read_dir(root().join("docs")).unwrap().map(|page| page.unwrap().path());
     let mut blocks = 0;
     for page in pages.chain([root().join("README.md")]) {
@@ -43,7 +42,7 @@ fn every_example_gives_the_reply_that_it_shows() {
             let (typed, expected): (Vec<_>, Vec<_>) =
                 lines.filter(|line| !line.is_empty()).partition(|line| line.starts_with("> "));
             let typed = String::from_iter(typed.iter().map(|line| format!("{}\n", &line[2..])));
-            server.connect().run("FLUSHALL");
+            let server = Server::start();
             let replies = Vec::from_iter(redis_cli(&server, &typed).lines().map(comparable));
             assert_eq!(replies, expected, "{}:\n{typed}", page.display());
             blocks += 1;

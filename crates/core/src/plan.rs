@@ -29,14 +29,16 @@ impl<L: Ledger> Claim<'_, L> {
         if let Some(expiry) = lifetime.expiry {
             ban::keep_until(&mut self.write, self.ledger, self.clock, expiry);
         }
-        if self.ledger.ban().is_some_and(|ban| {
-            ban::is_spent(ban, now.min(self.clock.server), meter.present_window())
-        }) {
+        // A caller whose clock is ahead must not lift a ban, or wipe what counts for everyone else.
+        let is_spent = |ban| {
+            [now, now.min(self.clock.server)]
+                .iter()
+                .all(|&time| ban::is_spent(ban, time, meter.present_window()))
+        };
+        if self.ledger.ban().is_some_and(is_spent) {
             self.write.ban = Some(None);
         }
-
         let mut drop_through = lifetime.drop_through;
-        // A caller whose clock is ahead must not wipe what counts for everyone else.
         if now > self.clock.server && meter.usage(self.ledger, self.clock.server).used > 0 {
             drop_through = drop_through.min(meter.horizon(self.clock.server));
         }
