@@ -1,0 +1,112 @@
+//! How one limit stands at one time, and the fields that describe it.
+
+use std::cmp::Reverse;
+
+use super::key::{Entry, Key};
+use super::wait::{Need, Room, Wait, first_fit};
+use super::{Counting, Limit, Meter};
+
+#[derive(Clone, Copy)]
+pub struct Claim<'a> {
+    pub key: &'a Key,
+    pub limit: &'a Limit,
+    pub now: i64,
+}
+
+impl<'a> Claim<'a> {
+    /// The charge that this call repeats.
+    pub fn earlier(&self) -> Option<&'a Entry> {
+        let entry = &self.key.entries[self.key.find(self.limit.id.as_ref()?)?];
+        (entry.stamp >= self.limit.longest().oldest(self.now)).then_some(entry)
+    }
+
+    /// The same, if the call moves it.
+    pub fn renewed(&self) -> Option<&'a Entry> {
+        self.earlier().filter(|entry| self.limit.renew && entry.time <= self.now)
+    }
+
+    pub fn is_banned(&self) -> bool {
+        self.key.banned(self.now) > 0
+    }
+
+    fn need(&self, meter: Meter) -> Need<'a> {
+        let has_later = self.key.newest() > Some(meter.stamp(self.now));
+        let (not_before, room) = match (self.earlier(), self.renewed()) {
+            (_, Some(entry)) => (self.now, Room::ToRenew { entry, has_later }),
+            (Some(entry), _) => (entry.time, Room::None),
+            _ => (self.now + self.key.banned(self.now), Room::For(self.limit.cost)),
+        };
+        Need { meter, entries: &self.key.entries, not_before, room }
+    }
+
+    fn needs(self) -> impl Iterator<Item = Need<'a>> {
+        self.limit.meters.iter().map(move |&meter| self.need(meter))
+    }
+
+    pub fn fits(&self, time: i64) -> bool {
+        self.needs().all(|need| need.fits(time))
+    }
+
+    pub fn is_over(&self) -> bool {
+        let needs_room = self.earlier().is_none() || self.renewed().is_some();
+        self.is_banned() || (needs_room && !self.fits(self.now))
+    }
+
+    pub fn wait(&self) -> Wait {
+        joint_wait(&[*self], 0)
+    }
+
+    pub fn window_wait(&self, meter: Meter) -> Wait {
+        first_fit(&[self.need(meter)], self.now, self.now)
+    }
+
+    pub fn remaining(&self, meter: Meter) -> i64 {
+        let free = meter.limit - meter.used(&self.key.entries, self.now);
+        if self.is_banned() { 0 } else { free.max(0) }
+    }
+
+    /// The window that a reply describes: any of them, if the module may choose their waits.
+    pub fn tightest(&self, is_waiting: bool) -> Vec<Meter> {
+        let meters = &self.limit.meters;
+        let wait = |meter| if is_waiting { self.window_wait(meter) } else { Wait::exactly(0) };
+        if meters.len() == 1 || meters.iter().any(|&meter| !wait(meter).is_exact()) {
+            return meters.clone();
+        }
+        let tightness = |&meter: &Meter| {
+            (wait(meter).least, Reverse(self.remaining(meter)), meter.length(self.now))
+        };
+        Vec::from_iter(meters.iter().copied().max_by_key(tightness))
+    }
+
+    /// A field that depends only on the key and the window.
+    pub fn field(&self, meter: Meter, name: &str) -> Wait {
+        let (entries, now, reach) = (&self.key.entries[..], self.now, meter.reach(self.now));
+        let used = meter.used(entries, now);
+        let (previous, current) = match meter.counting {
+            Counting::Weighted => meter.counts(entries, now, reach),
+            _ => (0, used),
+        };
+        Wait::exactly(match name {
+            "reset_ms" => {
+                let all = Need { meter, entries, not_before: now, room: Room::For(meter.limit) };
+                return first_fit(&[all], now, now);
+            }
+            "remaining" => self.remaining(meter),
+            "limit" => meter.limit,
+            "window_ms" => meter.length(now),
+            "used" => used,
+            "next_ms" => meter.falls_to(entries, now, reach, (used - 1).max(0)) - now,
+            "banned_ms" => self.key.banned(now),
+            "previous" => previous,
+            "current" => current,
+            "now_ms" => now,
+            _ => panic!("no field is called {name}"),
+        })
+    }
+}
+
+/// The wait, of at least `least`, until all the claims fit.
+pub fn joint_wait(claims: &[Claim], least: i64) -> Wait {
+    let Some(&Claim { now, .. }) = claims.first() else { return Wait::exactly(least) };
+    first_fit(&Vec::from_iter(claims.iter().flat_map(|claim| claim.needs())), now, now + least)
+}
