@@ -9,7 +9,7 @@ pub const NEVER: i64 = i64::MAX;
 const SURE_STEPS: usize = 14;
 
 /// So may one that meets a queue of more than this many limits' worth.
-const SHORT_QUEUE: i64 = 16;
+const SHORT_QUEUE: i64 = 2;
 
 /// The milliseconds that the module may quote. `least` is the true wait.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,6 +80,8 @@ impl Need<'_> {
 
 /// The wait at `now` for the first time from `start` that meets every need.
 pub fn first_fit(needs: &[Need], now: i64, start: i64) -> Wait {
+    let is_queued = needs.iter().any(|need| need.has_long_queue(start))
+        && !needs.iter().all(|need| need.fits(start));
     let start = needs.iter().map(|need| need.not_before).fold(start, i64::max);
     let search = |reach: fn(&Need, i64) -> i64| {
         let (mut time, mut steps) = (start, 0);
@@ -93,7 +95,7 @@ pub fn first_fit(needs: &[Need], now: i64, start: i64) -> Wait {
         }
     };
     let (least, steps) = search(|need, time| need.meter.reach(time));
-    if steps > SURE_STEPS || (steps > 0 && needs.iter().any(|need| need.has_long_queue(start))) {
+    if steps > SURE_STEPS || is_queued {
         // From this time on, the cost would fit even if every booking counted at once.
         return Wait { least, most: search(|_, _| i64::MAX).0 };
     }

@@ -19,7 +19,12 @@ fn field<'a>(row: &'a Row, name: &str) -> Option<&'a Value> {
 impl Run<'_> {
     pub fn charge(&mut self, count: usize) {
         let mut limits = self.traffic.limits(count);
-        limits.iter_mut().for_each(|limit| self.traffic.add_options(limit));
+        for limit in &mut limits {
+            self.traffic.add_options(limit);
+            if limit.id.as_ref().is_some_and(|id| self.is_revived(limit.key, id)) {
+                return;
+            }
+        }
         let (now, mode) = (self.now, self.traffic.mode(&limits));
         let mut fields = if self.traffic.chance(0.1) { Vec::new() } else { self.traffic.fields() };
         let is_booking = matches!(mode, Mode::Reserve(_));

@@ -23,6 +23,8 @@ pub struct Run<'a> {
     pub receipts: Vec<(usize, String, i64)>,
     pub tally: &'a mut Tally,
     pub lives: Lives,
+    /// The key, name and stamp of each named entry that has been dropped.
+    dropped: Vec<(usize, String, i64)>,
     /// The calls on each key since it was last missing, to show with a failure.
     history: Vec<Vec<String>>,
     last_keys: Vec<usize>,
@@ -40,6 +42,7 @@ impl<'a> Run<'a> {
             receipts: Vec::new(),
             tally,
             lives: if can_age { Lives::default() } else { Lives::endless() },
+            dropped: Vec::new(),
             history: vec![Vec::new(); KEYS],
             last_keys: Vec::new(),
         }
@@ -85,6 +88,15 @@ impl<'a> Run<'a> {
         assert_eq!(after.key_type, self.keys[key].store.names().0, "the type of key {key}");
     }
 
+    /// Whether `name` was dropped, and a clock that went back has since charged its stamp again.
+    /// A store with one entry a stamp cannot tell the new units from the old.
+    pub fn is_revived(&self, key: usize, name: &str) -> bool {
+        let Key { entries, store, .. } = &self.keys[key];
+        let mut dropped = self.dropped.iter().filter(|it| it.0 == key && it.1 == name);
+        !matches!(store, Store::SortedSet(_))
+            && dropped.any(|it| entries.iter().any(|entry| entry.stamp == it.2))
+    }
+
     fn settle(&mut self) {
         let recent = self.traffic.shape.calls_per_window as usize * 2;
         let recent = &self.receipts[self.receipts.len().saturating_sub(recent)..];
@@ -92,6 +104,9 @@ impl<'a> Run<'a> {
             return;
         };
         let key = if self.traffic.chance(0.1) { (own + 1) % KEYS } else { own };
+        if self.is_revived(key, &name) {
+            return;
+        }
         let is_refund = self.traffic.chance(0.5);
         let units = self.traffic.pick(&[0, 1, cost / 2, cost, (cost * 2).min(MAX_UNITS)]);
         let units = match self.keys[key].store {
@@ -147,7 +162,8 @@ impl<'a> Run<'a> {
             if used == meter.used(&key.entries, first) {
                 break;
             }
-            key.entries.retain(|entry| entry.stamp > first);
+            let gone = key.entries.extract_if(.., |entry| entry.stamp == first);
+            self.dropped.extend(gone.filter_map(|entry| Some((index, entry.name?, first))));
             self.history[index].push(format!("dropped {first}"));
         }
     }

@@ -1,1 +1,0 @@
-//! The promises themselves, checked with no model of the arithmetic.
