@@ -45,10 +45,10 @@ pub fn charge(
     if claims.iter().any(|claim| claim.key.is_wrong_type(claim.limit)) {
         return Err(Stop::Error("WRONGTYPE"));
     }
-    if claims.iter().any(|it| it.earlier().is_some_and(|entry| entry.cost < it.limit.cost)) {
+    let enforced = Vec::from_iter(claims.iter().copied().filter(|claim| !claim.limit.shadow));
+    if enforced.iter().any(costs_more) {
         return Err(Stop::Error("cannot cost more"));
     }
-    let enforced = Vec::from_iter(claims.iter().copied().filter(|claim| !claim.limit.shadow));
     let delay = admit(&enforced, mode, 0, Some(quoted))?;
     let mut own = Vec::new();
     for claim in &claims {
@@ -63,7 +63,7 @@ pub fn charge(
 
     let mut plans = Vec::new();
     for (claim, own) in claims.iter().zip(own) {
-        let standing = match (own, claim.limit.shadow) {
+        let mut standing = match (own, claim.limit.shadow) {
             (None, true) => Standing::Shadowed,
             (None, false) => Standing::Blocked,
             (Some(own), _) if delay.is_some() => Standing::Admitted(own),
@@ -71,7 +71,17 @@ pub fn charge(
             (_, false) if !has_blocker && !claim.fits(now) => Standing::Blocked,
             _ => Standing::Bystander,
         };
-        let entry = if let Standing::Admitted(own) = standing { entry(claim, own)? } else { None };
+        let entry = match standing {
+            Standing::Admitted(own) => entry(claim, own),
+            _ => Ok(None),
+        };
+        // What would be an error for a shadow must not stop the call.
+        let entry = if claim.limit.shadow && entry.is_err() {
+            standing = Standing::Shadowed;
+            None
+        } else {
+            entry?
+        };
         let (over, repeat) = (claim.is_over(), claim.earlier().is_some());
         plans.push((Part { standing, over, repeat, is_charged: entry.is_some() }, entry));
     }
@@ -120,10 +130,17 @@ fn admit(
     })
 }
 
+fn costs_more(claim: &Claim) -> bool {
+    claim.earlier().is_some_and(|entry| entry.cost < claim.limit.cost)
+}
+
 /// The entry that an admitted limit makes or moves.
 fn entry(claim: &Claim, delay: i64) -> Result<Option<Entry>, Stop> {
     let (meter, cost, time) = (claim.limit.longest(), claim.limit.cost, claim.now + delay);
     let stamp = meter.stamp(time);
+    if costs_more(claim) {
+        return Err(Stop::Error("cannot cost more"));
+    }
     if claim.earlier().is_some() || cost == 0 {
         let moved = claim.renewed().filter(|entry| entry.stamp < stamp);
         return Ok(moved.map(|entry| Entry { stamp, time, ..entry.clone() }));

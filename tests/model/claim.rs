@@ -32,7 +32,7 @@ impl<'a> Claim<'a> {
     fn need(&self, meter: Meter) -> Need<'a> {
         let has_later = self.key.newest() > Some(meter.stamp(self.now));
         let (not_before, room) = match (self.earlier(), self.renewed()) {
-            (_, Some(entry)) => (self.now, Room::ToRenew { entry, has_later }),
+            (_, Some(entry)) => (self.now, Room::ToRenew { entry, now: self.now, has_later }),
             (Some(entry), _) => (entry.time, Room::None),
             _ => (self.now + self.key.banned(self.now), Room::For(self.limit.cost)),
         };

@@ -45,9 +45,11 @@ pub struct Need<'a> {
 pub enum Room<'a> {
     None,
     For(i64),
-    /// For an entry that moves. While it still counts, it gives way only to later stamps.
+    /// For an entry that moves at `now`. It needs room for what no longer counts of it, or else
+    /// waits for room for it all. While it counts in full, it gives way only to later stamps.
     ToRenew {
         entry: &'a Entry,
+        now: i64,
         has_later: bool,
     },
 }
@@ -57,9 +59,17 @@ impl Need<'_> {
     fn next(&self, time: i64, reach: i64) -> i64 {
         let units = match self.room {
             Room::For(units) => units,
-            Room::ToRenew { entry, .. } if entry.stamp < self.meter.oldest(time) => entry.units,
-            Room::ToRenew { has_later: true, .. } => 0,
-            _ => return time,
+            Room::ToRenew { entry, now, has_later } => {
+                let weight = self.meter.used_within(std::slice::from_ref(entry), time, i64::MAX);
+                let room = self.meter.limit - self.meter.used_within(self.entries, time, reach);
+                match entry.units - weight {
+                    0 if has_later => 0,
+                    0 => return time,
+                    faded if time == now && faded <= room => return time,
+                    _ => entry.units,
+                }
+            }
+            Room::None => return time,
         };
         match self.meter.limit - units {
             ..0 => NEVER,

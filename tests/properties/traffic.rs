@@ -149,7 +149,9 @@ impl Traffic {
     }
 
     pub fn id(&mut self) -> String {
-        format!("id{}", self.random.random_range(0..=self.shape.calls_per_window / 8))
+        let number = self.random.random_range(0..=self.shape.calls_per_window / 8);
+        // Some are spelled like receipts.
+        format!("{number}{}", ["-id", "", ":1"][number as usize % 3])
     }
 
     pub fn ban_duration(&mut self) -> i64 {
