@@ -1,7 +1,7 @@
 //! Limiter keys edited by hand. None may crash or hang the server, or lock a key for good.
 
 mod damage;
-mod keys;
+pub mod keys;
 mod random_edits;
 
 use keys::{Charge, format_1_hash, format_1_sorted_set};

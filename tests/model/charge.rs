@@ -64,8 +64,8 @@ pub fn charge(
     let mut plans = Vec::new();
     for (claim, own) in claims.iter().zip(own) {
         let mut standing = match (own, claim.limit.shadow) {
-            (None, true) => Standing::Shadowed,
-            (None, false) => Standing::Blocked,
+            (_, true) if own.is_none() || costs_more(claim) => Standing::Shadowed,
+            (None, _) => Standing::Blocked,
             (Some(own), _) if delay.is_some() => Standing::Admitted(own),
             // Each limit has a turn, but they have none in common.
             (_, false) if !has_blocker && !claim.fits(now) => Standing::Blocked,
@@ -82,7 +82,7 @@ pub fn charge(
         } else {
             entry?
         };
-        let (over, repeat) = (claim.is_over(), claim.earlier().is_some());
+        let (over, repeat) = (claim.is_over() || costs_more(claim), claim.earlier().is_some());
         plans.push((Part { standing, over, repeat, is_charged: entry.is_some() }, entry));
     }
     let commit = |(limit, (part, entry)): (&Limit, (Part, Option<Entry>))| {
@@ -138,9 +138,6 @@ fn costs_more(claim: &Claim) -> bool {
 fn entry(claim: &Claim, delay: i64) -> Result<Option<Entry>, Stop> {
     let (meter, cost, time) = (claim.limit.longest(), claim.limit.cost, claim.now + delay);
     let stamp = meter.stamp(time);
-    if costs_more(claim) {
-        return Err(Stop::Error("cannot cost more"));
-    }
     if claim.earlier().is_some() || cost == 0 {
         let moved = claim.renewed().filter(|entry| entry.stamp < stamp);
         return Ok(moved.map(|entry| Entry { stamp, time, ..entry.clone() }));

@@ -4,5 +4,6 @@ mod bans;
 mod bystanders;
 mod clock;
 mod foreign;
+mod moves;
 mod old_entries;
 mod windows;
