@@ -93,6 +93,12 @@ fn keys_with_hundreds_of_entries() {
 }
 
 #[test]
+fn keys_that_grow_and_shrink_by_dozens_of_entries() {
+    let dozens = Shape { steps: 2000, calls_per_window: 300, grain: 1, upheaval: 0.01, ..AGEING };
+    check(Shape { limits: &[60, 100_000], costs: &[1, 1, 2, 200], bans: 0.03, ..dozens }, 800..803);
+}
+
+#[test]
 fn many_calls_in_each_millisecond() {
     let dense =
         Shape { steps: 2000, calls_per_window: 1000, upheaval: 0.002, bans: 0.005, ..SMALL };
