@@ -5,11 +5,9 @@ use super::meter::Meter;
 
 pub const NEVER: i64 = i64::MAX;
 
-/// A search of more steps than this may give up on the gaps among bookings.
-const SURE_STEPS: usize = 14;
-
-/// So may one that meets a queue of more than this many limits' worth.
-const SHORT_QUEUE: i64 = 2;
+/// A search of more steps than this may give up on the gaps among bookings, as may one that meets
+/// a dense queue.
+const SURE_STEPS: usize = 15;
 
 /// The milliseconds that the module may quote. `least` is the true wait.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,31 +79,39 @@ impl Need<'_> {
         time >= self.not_before && self.next(time, self.meter.reach(time)) == time
     }
 
-    fn has_long_queue(&self, time: i64) -> bool {
+    /// Whether far bookings keep the call waiting behind at least half of the limit's rate.
+    fn meets_dense_queue(&self, time: i64) -> bool {
+        let time = time.max(self.not_before);
         let reach = self.meter.reach(time);
-        let ahead = self.entries.iter().filter(|entry| entry.stamp > reach);
-        ahead.map(|entry| entry.units).sum::<i64>() > SHORT_QUEUE * self.meter.limit
+        if self.entries.iter().all(|entry| entry.stamp <= reach) || self.fits(time) {
+            return false;
+        }
+        let span = i128::from(self.next(time, i64::MAX) - time);
+        let units = i128::from(self.meter.used_within(self.entries, time, i64::MAX));
+        span * i128::from(self.meter.limit) <= 2 * units * i128::from(self.meter.length(time))
     }
 }
 
 /// The wait at `now` for the first time from `start` that meets every need.
 pub fn first_fit(needs: &[Need], now: i64, start: i64) -> Wait {
-    let is_queued = needs.iter().any(|need| need.has_long_queue(start))
-        && !needs.iter().all(|need| need.fits(start));
-    let start = needs.iter().map(|need| need.not_before).fold(start, i64::max);
     let search = |reach: fn(&Need, i64) -> i64| {
-        let (mut time, mut steps) = (start, 0);
+        let mut steps = vec![start];
         loop {
-            let each = needs.iter().map(|need| need.next(time, reach(need, time)));
-            match each.fold(time, i64::max) {
+            let time = steps[steps.len() - 1];
+            let next = |need: &Need| {
+                let time = time.max(need.not_before);
+                need.next(time, reach(need, time))
+            };
+            match needs.iter().map(next).fold(time, i64::max) {
                 NEVER => return (NEVER, steps),
                 next if next == time => return (time - now, steps),
-                next => (time, steps) = (next, steps + 1),
+                next => steps.push(next),
             }
         }
     };
     let (least, steps) = search(|need, time| need.meter.reach(time));
-    if steps > SURE_STEPS || is_queued {
+    let is_dense = |&time: &i64| needs.iter().any(|need| need.meets_dense_queue(time));
+    if steps.len() > SURE_STEPS || steps.iter().any(is_dense) {
         // From this time on, the cost would fit even if every booking counted at once.
         return Wait { least, most: search(|_, _| i64::MAX).0 };
     }

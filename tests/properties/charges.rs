@@ -35,7 +35,6 @@ impl Run<'_> {
         }
         let is_multi = count > 1 || self.traffic.chance(0.1);
         let keys = Vec::from_iter(limits.iter().map(|limit| limit.key));
-        let deaths = Vec::from_iter(keys.iter().map(|&key| self.lives.death(&words::key(key))));
         let (reply, after) =
             self.call(&keys, &words::charge(&limits, is_multi, (now, mode), &fields));
 
@@ -71,7 +70,7 @@ impl Run<'_> {
         }
         for (index, (limit, part)) in limits.iter().zip(parts).enumerate() {
             self.check_store(limit.key, &after[index]);
-            self.check_life(limit, part, deaths[index], &after[index]);
+            self.check_life(limit, part, &after[index]);
             let receipt = rows.get(index).and_then(|row| field(row, "receipt"));
             self.record(limit, part, receipt.and_then(parse));
         }
@@ -109,6 +108,8 @@ impl Run<'_> {
                 joint.least <= quoted[longest]
             };
             assert!(is_right, "all fit after {joint:?}");
+            let fits = |claim: &Claim| !is_waiting(claim) || claim.fits(self.now + quoted[longest]);
+            assert!(quoted[longest] == NEVER || claims.iter().all(fits), "the wait is not true");
             if waits.iter().all(|wait| wait.least <= waits[longest].most) {
                 waits[longest].most = waits[longest].most.max(joint.most);
             }
@@ -142,7 +143,7 @@ impl Run<'_> {
     }
 
     /// A key outlives its units and its ban, and a charge keeps it no more than two windows longer.
-    fn check_life(&self, limit: &Limit, part: Part, earlier_death: Option<i64>, after: &After) {
+    fn check_life(&self, limit: &Limit, part: Part, after: &After) {
         let (key, meter, now) = (&self.keys[limit.key], limit.longest(), self.now);
         let (banned, longest_life) = (key.banned(now), *after.life.end());
         assert!(banned == 0 || longest_life >= banned, "the key dies in its ban: {after:?}");
@@ -155,9 +156,7 @@ impl Run<'_> {
         let window = meter.length(now);
         let end = meter.falls_to(&key.entries, now, i64::MAX, 0);
         let leeway = if is_denied { window / 64 } else { 0 };
-        if earlier_death.is_none_or(|death| death > newest) {
-            assert!(now + longest_life + leeway >= end, "the key dies before {end}: {after:?}");
-        }
+        assert!(now + longest_life + leeway >= end, "the key dies before {end}: {after:?}");
         if after.has_new_expiry {
             let latest = newest.max(now) + 2 * window + SIGNATURE;
             assert!(now + after.life.start() <= latest, "the key outlives {latest}: {after:?}");

@@ -54,6 +54,12 @@ impl Lives {
         is_dead
     }
 
+    pub fn keep_until(&mut self, key: &str, time: i64) {
+        if let Some((death, _)) = self.deaths.get_mut(key) {
+            *death = time.max(*death);
+        }
+    }
+
     pub fn delete(&mut self, redis: &mut Connection, key: &str) {
         self.deaths.remove(key);
         redis.run(&format!("DEL {key}"));

@@ -1,6 +1,6 @@
 //! One seed's calls, made on the server and on the model.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rand::prelude::*;
 use redis::{FromRedisValue, Value};
@@ -23,8 +23,12 @@ pub struct Run<'a> {
     pub receipts: Vec<(usize, String, i64)>,
     pub tally: &'a mut Tally,
     pub lives: Lives,
-    /// The key, name and stamp of each named entry that has been dropped.
-    dropped: Vec<(usize, String, i64)>,
+    /// For each key, the latest stamp that a charge was free to drop.
+    horizons: [i64; KEYS],
+    /// The key, name and stamp of every named charge.
+    named: Vec<(usize, String, i64)>,
+    /// The keys and stamps that were charged from behind the horizon.
+    late: BTreeSet<(usize, i64)>,
     /// The calls on each key since it was last missing, to show with a failure.
     history: Vec<Vec<String>>,
     last_keys: Vec<usize>,
@@ -42,7 +46,9 @@ impl<'a> Run<'a> {
             receipts: Vec::new(),
             tally,
             lives: if can_age { Lives::default() } else { Lives::endless() },
-            dropped: Vec::new(),
+            horizons: [-1; KEYS],
+            named: Vec::new(),
+            late: BTreeSet::new(),
             history: vec![Vec::new(); KEYS],
             last_keys: Vec::new(),
         }
@@ -88,13 +94,15 @@ impl<'a> Run<'a> {
         assert_eq!(after.key_type, self.keys[key].store.names().0, "the type of key {key}");
     }
 
-    /// Whether `name` was dropped, and a clock that went back has since charged its stamp again.
-    /// A store with one entry a stamp cannot tell the new units from the old.
+    /// Whether the charge of this name is gone, and a clock that went back has charged its stamp
+    /// after that could be dropped. A store with one entry a stamp may take the new units for it.
     pub fn is_revived(&self, key: usize, name: &str) -> bool {
-        let Key { entries, store, .. } = &self.keys[key];
-        let mut dropped = self.dropped.iter().filter(|it| it.0 == key && it.1 == name);
-        !matches!(store, Store::SortedSet(_))
-            && dropped.any(|it| entries.iter().any(|entry| entry.stamp == it.2))
+        let is_late = |it: &(usize, String, i64)| {
+            it.0 == key && it.1 == name && self.late.contains(&(key, it.2))
+        };
+        !matches!(self.keys[key].store, Store::SortedSet(_))
+            && self.keys[key].find(name).is_none()
+            && self.named.iter().any(is_late)
     }
 
     fn settle(&mut self) {
@@ -135,7 +143,10 @@ impl<'a> Run<'a> {
     fn ban(&mut self) {
         let (key, now) = (self.traffic.random.random_range(0..KEYS), self.now);
         let duration = if self.traffic.spares(key) { 0 } else { self.traffic.ban_duration() };
+        let death = self.lives.death(&words::key(key));
         let (reply, after) = self.call(&[key], &format!("SW.BAN k{key} {duration}ms AT {now}"));
+        // It may put back an expiry from inside the value, which has not followed the test's clock.
+        self.lives.keep_until(&words::key(key), death.unwrap_or(0));
         if matches!(self.keys[key].store, Store::SortedSet(unit) if unit != "ms") {
             assert_error(&reply, "SCORES");
         } else {
@@ -149,6 +160,13 @@ impl<'a> Run<'a> {
     /// `oldest`, the first stamp that counts.
     pub fn learn_drops(&mut self, index: usize, oldest: i64) {
         let key = &mut self.keys[index];
+        let charged = key.entries.last().expect("a charge");
+        self.named.extend(charged.name.clone().map(|name| (index, name, charged.stamp)));
+        if charged.stamp <= self.horizons[index] {
+            self.late.insert((index, charged.stamp));
+        }
+        self.horizons[index] = self.horizons[index].max(oldest - 1);
+
         let counting = if key.store == Store::Hash { Counting::Buckets(1) } else { Counting::Log };
         let meter = Meter { limit: 0, window: Window::Millis(366 * DAY), counting };
         let scores = if let Store::SortedSet(unit) = key.store { Some(unit) } else { None };
@@ -162,8 +180,7 @@ impl<'a> Run<'a> {
             if used == meter.used(&key.entries, first) {
                 break;
             }
-            let gone = key.entries.extract_if(.., |entry| entry.stamp == first);
-            self.dropped.extend(gone.filter_map(|entry| Some((index, entry.name?, first))));
+            key.entries.retain(|entry| entry.stamp > first);
             self.history[index].push(format!("dropped {first}"));
         }
     }
