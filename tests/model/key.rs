@@ -1,6 +1,7 @@
 //! What a key holds, and the commands that change it without a rule.
 
 use std::collections::BTreeSet;
+use std::time::UNIX_EPOCH;
 
 use super::Limit;
 
@@ -37,6 +38,16 @@ pub struct Key {
     pub entries: Vec<Entry>,
     pub store: Store,
     pub penalty: Option<Penalty>,
+}
+
+impl Penalty {
+    /// Whether the ban has ended, or the first denial is a window away.
+    fn is_spent(self, now: i64, window: i64) -> bool {
+        match self {
+            Self::Strikes { first, .. } => (now - first).abs() >= window,
+            Self::Ban { until } => until <= now,
+        }
+    }
 }
 
 impl Store {
@@ -92,8 +103,7 @@ impl Key {
     }
 
     pub(super) fn strike(&mut self, now: i64, window: i64, (duration, after): (i64, i64)) {
-        self.forgive(now, window);
-        let (count, first) = match self.penalty {
+        let (count, first) = match self.penalty.filter(|penalty| !penalty.is_spent(now, window)) {
             Some(Penalty::Strikes { count, first }) => (count + 1, first),
             _ => (1, now),
         };
@@ -102,12 +112,10 @@ impl Key {
         self.tidy(true);
     }
 
-    /// Forgets a ban that has ended, and denials that began a window ago.
+    /// Forgets a spent penalty, unless the call's clock is ahead and it is live on the server's.
     pub(super) fn forgive(&mut self, now: i64, window: i64) {
-        self.penalty.take_if(|penalty| match *penalty {
-            Penalty::Strikes { first, .. } => (now - first).abs() >= window,
-            Penalty::Ban { until } => until <= now,
-        });
+        let server = UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
+        self.penalty.take_if(|it| it.is_spent(now, window) && it.is_spent(now.min(server), window));
     }
 
     pub(super) fn add(&mut self, limit: &Limit, now: i64, entry: Entry) {

@@ -79,7 +79,7 @@ impl Need<'_> {
         time >= self.not_before && self.next(time, self.meter.reach(time)) == time
     }
 
-    /// Whether far bookings keep the call waiting behind at least half of the limit's rate.
+    /// Whether far bookings keep the call waiting behind about half or more of the limit's rate.
     fn meets_dense_queue(&self, time: i64) -> bool {
         let time = time.max(self.not_before);
         let reach = self.meter.reach(time);
@@ -88,7 +88,8 @@ impl Need<'_> {
         }
         let span = i128::from(self.next(time, i64::MAX) - time);
         let units = i128::from(self.meter.used_within(self.entries, time, i64::MAX));
-        span * i128::from(self.meter.limit) <= 2 * units * i128::from(self.meter.length(time))
+        let limit = i128::from(self.meter.limit);
+        span * limit <= (2 * units + limit) * i128::from(self.meter.length(time))
     }
 }
 
