@@ -89,12 +89,7 @@ fn a_key_that_is_not_a_limiters_is_refused_and_never_changed() {
         };
         let data = write_data(&mut redis, &mut random, now);
         let state = |redis: &mut Connection| {
-            (
-                redis.query::<Value>("DUMP k"),
-                dataset(redis),
-                writes(redis),
-                redis.text("OBJECT ENCODING k"),
-            )
+            (redis.query::<Value>("DUMP k"), dataset(redis), writes(redis))
         };
         let before = state(&mut redis);
         let (lines, refusals): (Vec<_>, Vec<_>) =

@@ -3,6 +3,7 @@
 mod bans;
 mod bystanders;
 mod clock;
+mod corners;
 mod foreign;
 mod moves;
 mod old_entries;

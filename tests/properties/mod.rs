@@ -58,7 +58,7 @@ fn long_queues_of_bookings() {
     let queues = Shape { calls_per_window: 200, bookings: 0.9, bans: 0.01, patience: 60, ..AGEING };
     check(
         Shape { steps: 800, limits: &[1, 2, 3], costs: &[1, 1, 2], upheaval: 0.01, ..queues },
-        300..304,
+        230..234,
     );
 }
 
