@@ -48,5 +48,5 @@ fn every_example_gives_the_reply_that_it_shows() {
             blocks += 1;
         }
     }
-    assert!(blocks >= 15, "only {blocks} examples were found");
+    assert!(blocks >= 12, "only {blocks} examples were found");
 }

@@ -85,7 +85,9 @@ pub fn report<L: Ledger>(
         && claims.iter().any(Claim::can_stop_fitting)
         && let Some(longest) = statuses.iter_mut().max_by_key(|status| status.wait)
     {
-        longest.wait = longest.wait.max(first_fit(claims, |claim| !claim.limit.shadow, None));
+        if let Wait::Millis(own) = longest.wait {
+            longest.wait = first_fit(claims, |claim| !claim.limit.shadow, Some(longest.now + own));
+        }
     }
     statuses
 }
