@@ -73,7 +73,8 @@ fn renew_moves_the_units_and_the_expiry_in_every_algorithm() {
             );
             variant.play(redis, &transcript);
         }
-        play(redis, "SW.SETTLE k a 0 => 3 \n EXISTS k => 0");
+        variant.play(redis, "SW.SETTLE k a 0 => 3 \n AVAILABLE k 1h 5 AT 16384000 == 5");
+        play(redis, "SW.SETTLE k a 0 => nil \n EXISTS k => 0");
     });
 }
 

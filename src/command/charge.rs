@@ -25,7 +25,8 @@ pub fn one(
         let mut opener = context.opener();
         let mut store = Store::new(opener.open(&words[0], Access::Write), Some(limit));
         store.read(Some(limit), Purpose::Charge, clock)?;
-        let claims = &mut [Claim::new(limit, &mut store, clock)];
+        let mut claim = Claim::new(limit, &mut store, clock);
+        let claims = std::slice::from_mut(&mut claim);
         charge(opener.context(), claims, (options, Shape::One), &mut news, reply)?;
     }
     if let [Some(news)] = news {

@@ -29,7 +29,9 @@ pub fn end(ledger: &impl Ledger, clock: Clock) -> i64 {
 #[inline]
 pub fn usage_expiry(ledger: &impl Ledger, clock: Clock) -> Option<i64> {
     match ledger.ban() {
-        Some(ban) if ban.until > clock.now => Some(ban.usage_expiry).filter(|&expiry| expiry > 0).min(ledger.expiry()),
+        Some(ban) if ban.until > clock.now => {
+            Some(ban.usage_expiry).filter(|&expiry| expiry > 0).min(ledger.expiry())
+        }
         _ => ledger.expiry(),
     }
 }

@@ -27,12 +27,12 @@ pub struct Usage {
 impl Meter {
     #[inline(always)]
     pub fn new(quota: Quota, algorithm: Algorithm, now: i64) -> Self {
-        let (limit, window) = (quota.limit.get(), quota.window);
-        let mut meter = Self { limit, window, algorithm, present: (now, now) };
-        if !matches!(algorithm, Algorithm::Log) {
-            meter.present = meter.find_bucket(now);
-        }
-        meter
+        let Quota { limit, window } = quota;
+        let present = match algorithm {
+            Algorithm::Log => (now, now),
+            counter => find_bucket(counter, window, now),
+        };
+        Self { limit: limit.get(), window, algorithm, present }
     }
 
     /// The meter for another quota of the same rule. Only a log has several, and it has no buckets.
@@ -71,24 +71,8 @@ impl Meter {
         } else if (self.present.0..=self.present.1).contains(&time) {
             self.present
         } else {
-            self.find_bucket(time)
+            find_bucket(self.algorithm, self.window, time)
         }
-    }
-
-    fn find_bucket(&self, time: i64) -> (i64, Stamp) {
-        let (origin, width) = match (self.algorithm, self.window.months()) {
-            (Algorithm::Log, _) => (0, 1),
-            (Algorithm::Buckets(count), _) => {
-                (0, (self.window() as u64).div_ceil(count.get()) as i64)
-            }
-            (Algorithm::Weighted, _) => (0, self.window()),
-            (Algorithm::Fixed { from }, None) => (from.millis(), self.window()),
-            (Algorithm::Fixed { from }, Some(months)) => {
-                return calendar::period(from.millis(), months, time);
-            }
-        };
-        let start = time - (time - origin).rem_euclid(width);
-        (start, start + width - 1)
     }
 
     /// The stamp of a charge made at `time`.
@@ -203,6 +187,22 @@ impl Meter {
         let overlap = ((room + 1) * window as u128 - 1) / u128::from(fading.max(1));
         overlap.min(window as u128) as i64
     }
+}
+
+fn find_bucket(algorithm: Algorithm, window: Window, time: i64) -> (i64, Stamp) {
+    let (origin, width) = match (algorithm, window.months()) {
+        (Algorithm::Log, _) => (0, 1),
+        (Algorithm::Buckets(count), _) => {
+            (0, (window.millis() as u64).div_ceil(count.get()) as i64)
+        }
+        (Algorithm::Weighted, _) => (0, window.millis()),
+        (Algorithm::Fixed { from }, None) => (from.millis(), window.millis()),
+        (Algorithm::Fixed { from }, Some(months)) => {
+            return calendar::period(from.millis(), months, time);
+        }
+    };
+    let start = time - (time - origin).rem_euclid(width);
+    (start, start + width - 1)
 }
 
 #[cfg(test)]

@@ -59,7 +59,7 @@ impl Status {
 }
 
 /// Each claim's status, once all are committed.
-#[inline]
+#[inline(always)]
 pub fn report<L: Ledger>(
     claims: &mut [Claim<'_, L>],
     verdict: Verdict,

@@ -134,6 +134,19 @@ const DIGESTS: [Digest; KEYWORDS.len()] = {
     digests
 };
 
+/// Leaves a different remainder of each folded token.
+const MODULUS: u64 = 65;
+
+const BY_REMAINDER: [Option<Keyword>; MODULUS as usize] = {
+    let (mut table, mut index) = ([None; MODULUS as usize], 0);
+    while index < KEYWORDS.len() {
+        let slot = &mut table[(DIGESTS[index].folded % MODULUS) as usize];
+        assert!(slot.replace(KEYWORDS[index].keyword).is_none(), "choose another modulus");
+        index += 1;
+    }
+    table
+};
+
 /// A word of up to eight letters as one number, whatever their case. Any other word gives a number
 /// that no such word does.
 #[inline]
@@ -189,7 +202,7 @@ impl Keywords {
     }
 
     /// Adds a keyword that a caller gave, unless it clashes with one before it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, keyword: Keyword) -> Result<(), Error> {
         match Self(self.0 & DIGESTS[keyword as usize].rivals).iter().next() {
             None => self.0 |= 1 << keyword as u32,
@@ -214,21 +227,15 @@ impl Keywords {
     }
 
     /// The keyword of this set that `word` spells, in any letter case.
-    #[inline]
-    pub(super) fn find(self, word: &[u8]) -> Result<Keyword, Error> {
+    #[inline(always)]
+    pub(super) fn find(self, word: &[u8]) -> Option<Keyword> {
         let folded = fold(word);
-        match DIGESTS
-            .iter()
-            .position(|digest| digest.folded == folded)
-            .map(|index| KEYWORDS[index].keyword)
-        {
-            Some(keyword) if self.has(keyword) => Ok(keyword),
-            _ => Err(self.unknown(word)),
-        }
+        BY_REMAINDER[(folded % MODULUS) as usize]
+            .filter(|&keyword| DIGESTS[keyword as usize].folded == folded && self.has(keyword))
     }
 
     #[cold]
-    fn unknown(self, word: &[u8]) -> Error {
+    pub(super) fn unknown(self, word: &[u8]) -> Error {
         let accepted = Vec::from_iter(self.iter().map(|spec| spec.token));
         Error::UnknownOption { word: quote(word), accepted: accepted.join(", ").into() }
     }

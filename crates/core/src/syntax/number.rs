@@ -50,14 +50,16 @@ pub fn integer(text: &[u8]) -> Option<u64> {
 }
 
 /// A whole number, which may end in `.0`, as a float prints.
-#[inline]
+#[inline(always)]
 pub fn count(text: &[u8]) -> u64 {
-    let from_float = || {
-        let (whole, fraction) = decimal(trim(text))?;
-        // In much of the world, 25.000 is 25,000.
-        (fraction.len() != 3 && fraction.iter().all(|&digit| digit == b'0')).then_some(whole)
-    };
-    integer(text).or_else(from_float).unwrap_or(INVALID)
+    integer(text).or_else(|| whole_float(text)).unwrap_or(INVALID)
+}
+
+#[cold]
+fn whole_float(text: &[u8]) -> Option<u64> {
+    let (whole, fraction) = decimal(trim(text))?;
+    // In much of the world, 25.000 is 25,000.
+    (fraction.len() != 3 && fraction.iter().all(|&digit| digit == b'0')).then_some(whole)
 }
 
 #[inline]
@@ -66,7 +68,7 @@ pub fn units(text: &[u8], argument: &'static str) -> Result<Units, Error> {
 }
 
 /// Unix milliseconds, with any fraction dropped.
-#[inline]
+#[inline(always)]
 pub(super) fn millis(text: &[u8]) -> u64 {
     integer(text).or_else(|| Some(decimal(trim(text))?.0)).unwrap_or(INVALID)
 }
@@ -93,7 +95,7 @@ pub fn span(text: &[u8], argument: &'static str) -> Result<Span, Error> {
 }
 
 /// A unit stands for one of itself only if `bare_unit`. Elsewhere it may be a number gone missing.
-#[inline]
+#[inline(always)]
 pub(super) fn window_of(text: &[u8], bare_unit: bool) -> Result<Window, Error> {
     match length(text, bare_unit)? {
         Length::Millis(millis) => Window::from_millis(millis),
@@ -108,7 +110,7 @@ enum Length {
 }
 
 /// Seconds, or numbers with units.
-#[inline]
+#[inline(always)]
 fn length(text: &[u8], bare_unit: bool) -> Result<Length, Error> {
     match usual_millis(text, bare_unit) {
         Some((millis, [])) => Ok(Length::Millis(millis)),
@@ -200,6 +202,7 @@ pub(super) fn trim(text: &[u8]) -> &[u8] {
 }
 
 /// The whole part and the fraction's digits of `1`, `1.5`, `1.` or `.5`.
+#[cold]
 fn decimal(text: &[u8]) -> Option<(u64, &[u8])> {
     if text.len() > MAX_LEN {
         return None;

@@ -118,7 +118,9 @@ impl<'a, W: AsRef<[u8]>> Parser<'a, W> {
     #[inline(always)]
     fn option(&mut self) -> Result<Option<(Keyword, &'a [u8])>, Error> {
         let Some(word) = self.next() else { return Ok(None) };
-        let keyword = self.accepted.find(word)?;
+        let Some(keyword) = self.accepted.find(word) else {
+            return Err(self.accepted.unknown(word));
+        };
         if keyword != Keyword::And {
             self.given.add(keyword)?;
         }
