@@ -91,7 +91,7 @@ fn charge(
     if fields.is_empty() {
         *reply = Reply::Integer((verdict != Verdict::Denied).into());
     } else {
-        *reply = Reply::Statuses { statuses: report(claims, verdict, fields), fields, shape };
+        report(claims, verdict, fields, reply.statuses(fields, shape));
     }
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! A reply as a value. It is sent once all else is done, so an error or a panic never follows half of one.
 
-use sliding_window_core::{Fields, Status};
-use smallvec::SmallVec;
+use sliding_window_core::{Fields, Status, Statuses};
 
 use crate::host::Context;
 
@@ -9,7 +8,7 @@ use crate::host::Context;
 pub enum Reply {
     Nil,
     Integer(i64),
-    Statuses { statuses: SmallVec<[Status; 1]>, fields: Fields, shape: Shape },
+    Statuses { statuses: Statuses, fields: Fields, shape: Shape },
     Top(Vec<(Vec<u8>, u32)>),
 }
 
@@ -24,6 +23,14 @@ pub enum Shape {
 }
 
 impl Reply {
+    /// Makes this a reply of statuses, which are large, and gives them to be filled in place.
+    #[inline(always)]
+    pub fn statuses(&mut self, fields: Fields, shape: Shape) -> &mut Statuses {
+        *self = Self::Statuses { statuses: Statuses::new(), fields, shape };
+        let Self::Statuses { statuses, .. } = self else { unreachable!("just set") };
+        statuses
+    }
+
     #[inline]
     pub fn send(&self, context: &Context) {
         match self {

@@ -89,13 +89,12 @@ impl<'a> Store<'a> {
             (KeyType::Missing, Some(false)) => *self = Self::Hash(Hash::empty(key)),
             (KeyType::SortedSet, Some(false)) => return Err(Error::IsLog),
             (KeyType::SortedSet | KeyType::Missing, _) => {
-                let mut set = SortedSet::open(key, limit, clock);
-                match set.mixed_header() {
-                    Some(header) => *self = Self::MixedSet(MixedSet::new(set.into_key(), header)),
-                    None => {
-                        set.guard(purpose, limit)?;
-                        *self = Self::SortedSet(set);
-                    }
+                *self = Self::SortedSet(SortedSet::new(key, limit, clock));
+                let Self::SortedSet(set) = self else { unreachable!("just set") };
+                set.read();
+                let Some(header) = set.mixed_header() else { return set.guard(purpose, limit) };
+                if let Self::SortedSet(set) = std::mem::replace(self, Self::Blank(None)) {
+                    *self = Self::MixedSet(MixedSet::new(set.into_key(), header));
                 }
             }
             (KeyType::Hash, Some(true)) => {

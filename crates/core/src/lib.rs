@@ -11,7 +11,7 @@
 //! ```
 //! use sliding_window_core::packed::{Memory, Packed};
 //! use sliding_window_core::syntax::{self, Command};
-//! use sliding_window_core::{Claim, Clock, Fields, Request, decide, report};
+//! use sliding_window_core::{Claim, Clock, Fields, Request, Statuses, decide, report};
 //!
 //! let mut request = Request::default();
 //! syntax::parse(Command::Acquire, &["user:42", "10/s,100/m", "COST", "4"], &mut request)?;
@@ -21,7 +21,9 @@
 //! let mut claims = [Claim::new(&request.limits[0], &mut ledger, clock)];
 //! let verdict = decide(&mut claims, request.options.mode)?;
 //! claims[0].commit();
-//! assert_eq!(report(&mut claims, verdict, Fields::ALL)[0].remaining, 6);
+//! let mut statuses = Statuses::new();
+//! report(&mut claims, verdict, Fields::ALL, &mut statuses);
+//! assert_eq!(statuses[0].remaining, 6);
 //! # Ok::<(), sliding_window_core::Error>(())
 //! ```
 
@@ -51,7 +53,7 @@ pub use decide::{Verdict, decide};
 pub use error::Error;
 pub use field::{Field, Fields};
 pub use ledger::{Ban, Charge, Edit, Held, Ledger, MAX_SPARE_ENTRIES, ReceiptText, Salt, Write};
-pub use outcome::{Status, available, inspect, inspect_windows, report};
+pub use outcome::{Status, Statuses, available, inspect, inspect_windows, report};
 pub use receipt::Receipt;
 pub use request::{BanRule, Limit, Mode, Options, Request, Storage};
 pub use rule::{Algorithm, Quota, Quotas, Rule};

@@ -1,5 +1,7 @@
 //! The reply as a value.
 
+use std::cmp::Reverse;
+
 use smallvec::SmallVec;
 
 use crate::ban;
@@ -7,6 +9,7 @@ use crate::claim::{Claim, Standing, first_fit};
 use crate::decide::Verdict;
 use crate::field::{Field, Fields};
 use crate::ledger::{Edit, Held, Ledger, ReceiptText};
+use crate::rule::Quota;
 use crate::wait::{self, Step, Wait};
 
 /// One limit right after a call. `wait`, `reset`, `next`, `receipt`, `previous` and `current` take
@@ -58,25 +61,27 @@ impl Status {
     }
 }
 
-/// Each claim's status, once all are committed.
+pub type Statuses = SmallVec<[Status; 1]>;
+
+/// Fills the empty `statuses` with each claim's, once all are committed.
 #[inline(always)]
 pub fn report<L: Ledger>(
     claims: &mut [Claim<'_, L>],
     verdict: Verdict,
     fields: Fields,
-) -> SmallVec<[Status; 1]> {
-    let mut statuses = SmallVec::<[Status; 1]>::with_capacity(claims.len());
+    statuses: &mut Statuses,
+) {
+    statuses.reserve(claims.len());
     for claim in claims.iter_mut() {
         catch_up(claim);
         let is_waiting = verdict == Verdict::Denied && !claim.limit.shadow;
-        let mut status = describe_tightest(claim, is_waiting, fields);
-        if let Verdict::Admitted { delay } = verdict {
+        statuses.push(describe_tightest(claim, is_waiting, fields));
+        if let (Verdict::Admitted { delay }, Some(status)) = (verdict, statuses.last_mut()) {
             (status.allowed, status.wait) = (true, Wait::Millis(delay));
             if fields.has(Field::Receipt) && claim.standing == Standing::Admitted {
                 status.receipt = receipt(claim);
             }
         }
-        statuses.push(status);
     }
     // Waiting for one limit can bring another's bookings into reach. The longest wait allows for that.
     if claims.len() > 1
@@ -84,12 +89,10 @@ pub fn report<L: Ledger>(
         && fields.has(Field::Wait)
         && claims.iter().any(Claim::can_stop_fitting)
         && let Some(longest) = statuses.iter_mut().max_by_key(|status| status.wait)
+        && let Wait::Millis(own) = longest.wait
     {
-        if let Wait::Millis(own) = longest.wait {
-            longest.wait = first_fit(claims, |claim| !claim.limit.shadow, Some(longest.now + own));
-        }
+        longest.wait = first_fit(claims, |claim| !claim.limit.shadow, Some(longest.now + own));
     }
-    statuses
 }
 
 /// The units that a call could take now.
@@ -108,10 +111,7 @@ pub fn inspect<L: Ledger>(claim: &mut Claim<'_, L>, fields: Fields) -> Status {
 }
 
 /// The same for each of its windows, in the rule's order.
-pub fn inspect_windows<L: Ledger>(
-    claim: &mut Claim<'_, L>,
-    fields: Fields,
-) -> SmallVec<[Status; 1]> {
+pub fn inspect_windows<L: Ledger>(claim: &mut Claim<'_, L>, fields: Fields) -> Statuses {
     claim.read();
     let windows = 0..claim.usages.len();
     let of_window = |window| {
@@ -156,6 +156,7 @@ fn catch_up<L: Ledger>(claim: &mut Claim<'_, L>) {
     }
 }
 
+#[inline(always)]
 fn receipt<L: Ledger>(claim: &mut Claim<'_, L>) -> Option<ReceiptText> {
     match (claim.limit.id, &claim.write.edit) {
         (None, Some(Edit::Charge(charge))) => Some(claim.ledger.receipt(charge)),
@@ -195,29 +196,29 @@ fn search_window<L: Ledger>(claim: &mut Claim<'_, L>, window: usize) -> Wait {
     if is_possible { Wait::Millis(time - now) } else { Wait::Never }
 }
 
-/// The tightest window has the longest wait, then the least remaining, then the longest length.
+/// The window with the longest wait, then the least remaining, then the longest length. And the
+/// wait for them all.
+fn tightest<L: Ledger>(claim: &mut Claim<'_, L>, is_waiting: bool) -> (usize, Wait) {
+    let quotas = claim.limit.rule.quotas.iter();
+    let tightness = |(window, quota): (usize, &Quota)| {
+        let wait = if is_waiting { window_wait(claim, window) } else { Wait::NONE };
+        (wait, Reverse(remaining(claim, window)), quota.window, window)
+    };
+    let (wait, .., window) = quotas.enumerate().map(tightness).max().expect("a rule has a window");
+    (window, if wait > Wait::NONE && claim.can_stop_fitting() { claim.wait() } else { wait })
+}
+
 #[inline(always)]
 fn describe_tightest<L: Ledger>(
     claim: &mut Claim<'_, L>,
     is_waiting: bool,
     fields: Fields,
 ) -> Status {
-    let windows = claim.usages.len();
-    let needs_wait = is_waiting && (windows > 1 || fields.has(Field::Wait));
-    let mut tightness = |window| {
-        let wait = if needs_wait { window_wait(claim, window) } else { Wait::NONE };
-        (
-            wait,
-            std::cmp::Reverse(remaining(claim, window)),
-            claim.limit.rule.quotas[window].window,
-            window,
-        )
+    let (window, wait) = match claim.usages.len() {
+        1 if is_waiting && fields.has(Field::Wait) => (0, window_wait(claim, 0)),
+        1 => (0, Wait::NONE),
+        _ => tightest(claim, is_waiting),
     };
-    let (mut wait, .., window) =
-        (1..windows).fold(tightness(0), |tightest, window| tightest.max(tightness(window)));
-    if windows > 1 && wait > Wait::NONE && claim.can_stop_fitting() {
-        wait = claim.wait();
-    }
     describe(claim, window, wait, fields)
 }
 

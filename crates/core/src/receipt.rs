@@ -36,21 +36,22 @@ impl Receipt {
             .then_some(receipt)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn to_text(self) -> ReceiptText {
-        let mut digits = itoa::Buffer::new();
-        let mut text = ReceiptText::from_slice(digits.format(self.stamp).as_bytes());
+        let (mut text, mut len, mut digits) = ([b':'; 64], 0, itoa::Buffer::new());
+        let mut add = |part: &[u8]| {
+            text[len..][..part.len()].copy_from_slice(part);
+            len += part.len() + 1;
+        };
+        add(digits.format(self.stamp).as_bytes());
         if let Some(cost) = self.cost {
-            text.push(b':');
-            text.extend_from_slice(digits.format(cost).as_bytes());
+            add(digits.format(cost).as_bytes());
         }
         if let Some(tag) = self.tag {
-            text.extend_from_slice(&std::array::from_fn::<_, 17, _>(|place| match place {
-                0 => b':',
-                _ => b"0123456789abcdef"[(tag >> (64 - 4 * place)) as usize & 15],
-            }));
+            let hex = |digit: u8| digit + if digit < 10 { b'0' } else { b'a' - 10 };
+            add(tag.to_be_bytes().map(|byte| [hex(byte >> 4), hex(byte & 15)]).as_flattened());
         }
-        text
+        ReceiptText::from_buf_and_len(text, len - 1)
     }
 
     /// Whether the key with this salt gave the receipt.

@@ -21,7 +21,7 @@ pub enum Purpose {
 }
 
 impl SortedSet<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn guard(&mut self, purpose: Purpose, limit: Option<&Limit<'_>>) -> Result<(), Error> {
         let window = || {
             limit

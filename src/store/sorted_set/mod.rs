@@ -48,34 +48,40 @@ pub struct SortedSet<'a> {
 }
 
 impl<'a> SortedSet<'a> {
-    /// The server sees at once that a range is empty, but must search one that is not. So the usual
-    /// set is recognised by two empty ranges.
-    #[inline]
-    pub fn open(key: Key<'a>, limit: Option<&Limit<'_>>, clock: Clock) -> Self {
+    /// [`Self::read`] must follow.
+    #[inline(always)]
+    pub fn new(key: Key<'a>, limit: Option<&Limit<'_>>, clock: Clock) -> Self {
         let scale = match limit.map(|limit| limit.storage) {
             Some(Storage::Scores(unit)) => Scale(unit),
             _ => Scale::MILLIS,
         };
         let (now, len, generated) = (clock.now(), key.len(), [0; Hyphenated::LENGTH]);
-        let mut set = Self {
+        let (counted, found, newest) = (None, None, None);
+        Self {
             key,
             scale,
             now,
             len,
             ceiling: now,
             has_early_strays: false,
-            counted: None,
-            found: None,
-            newest: None,
+            counted,
+            found,
+            newest,
             generated,
-        };
-        set.has_early_strays = len > 0 && set.has(scale.through(now - guard::TEN_YEARS - 1));
-        if len > 0 && set.has(scale.after(now)) {
-            set.ceiling = set.first(Scores::ALL, Direction::Down).unwrap_or(now);
-            set.newest = Some(set.ceiling).filter(|&highest| is_time(highest));
-            set.count_members();
         }
-        set
+    }
+
+    /// The server sees at once that a range is empty, but must search one that is not. So the usual
+    /// set is recognised by two empty ranges.
+    #[inline(always)]
+    pub fn read(&mut self) {
+        let (scale, now) = (self.scale, self.now);
+        self.has_early_strays = self.len > 0 && self.has(scale.through(now - guard::TEN_YEARS - 1));
+        if self.len > 0 && self.has(scale.after(now)) {
+            self.ceiling = self.first(Scores::ALL, Direction::Down).unwrap_or(now);
+            self.newest = Some(self.ceiling).filter(|&highest| is_time(highest));
+            self.count_members();
+        }
     }
 
     pub fn exists(&self) -> bool {

@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use sliding_window_core::packed::{Memory, Packed};
 use sliding_window_core::{
-    Claim, Clock, Field, Fields, Limit, Options as CallOptions, Quota, Standing, Status, Time,
-    Units, Wait, available, decide, inspect, inspect_windows, report,
+    Claim, Clock, Field, Fields, Limit, Options as CallOptions, Quota, Standing, Status, Statuses,
+    Time, Units, Wait, available, decide, inspect, inspect_windows, report,
 };
 
 use super::keys::{KeyTable, LocalKey};
@@ -59,7 +59,8 @@ impl LocalLimits {
                 Vec::from_iter(pairs.map(|(share, key)| Claim::new(share, &mut key.ledger, clock)));
             let verdict = decide(&mut claims, options.mode)?;
             claims.iter_mut().for_each(Claim::commit);
-            let statuses = report(&mut claims, verdict, options.fields);
+            let mut statuses = Statuses::new();
+            report(&mut claims, verdict, options.fields, &mut statuses);
             let standings = Vec::from_iter(claims.iter().map(Claim::standing));
             for ((limit, key), standing) in limits.iter().zip(keys).zip(standings) {
                 if standing == Standing::Blocked {

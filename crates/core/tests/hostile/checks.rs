@@ -3,8 +3,8 @@
 use sliding_window_core::packed::{Memory, Packed};
 use sliding_window_core::syntax::{self, Command};
 use sliding_window_core::{
-    Claim, Clock, Error, Fields, Ledger, MAX_STAMP, Receipt, Request, Standing, Time, Units,
-    Verdict, decide, inspect_windows, plan_refund, plan_settle, report,
+    Claim, Clock, Error, Fields, Ledger, MAX_STAMP, Receipt, Request, Standing, Statuses, Time,
+    Units, Verdict, decide, inspect_windows, plan_refund, plan_settle, report,
 };
 
 const COMMANDS: [Command; 5] = [
@@ -85,7 +85,9 @@ fn charge(ledgers: &mut [Packed<Memory>], request: &Request<'_>, now: Time) {
     assert!(!inspect_windows(&mut claims[0], Fields::ALL).is_empty());
     let Ok(verdict) = decide(&mut claims, request.options.mode) else { return };
     claims.iter_mut().for_each(Claim::commit);
-    for (status, claim) in report(&mut claims, verdict, Fields::ALL).iter().zip(&claims) {
+    let mut statuses = Statuses::new();
+    report(&mut claims, verdict, Fields::ALL, &mut statuses);
+    for (status, claim) in statuses.iter().zip(&claims) {
         assert!(
             status.remaining <= status.limit
                 && status.reset >= 0
