@@ -74,7 +74,9 @@ fn renew_moves_the_units_and_the_expiry_in_every_algorithm() {
             variant.play(redis, &transcript);
         }
         variant.play(redis, "SW.SETTLE k a 0 => 3 \n AVAILABLE k 1h 5 AT 16384000 == 5");
-        play(redis, "SW.SETTLE k a 0 => nil \n EXISTS k => 0");
+        // FIXED does not renew across a period's end, and keeps that period's entry for a while.
+        let is_kept = u8::from(variant.spell("OPTIONS").contains("FIXED"));
+        play(redis, &format!("SW.SETTLE k a 0 => nil \n EXISTS k => {is_kept}"));
     });
 }
 
