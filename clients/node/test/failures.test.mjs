@@ -42,7 +42,7 @@ for (const [name, library] of Object.entries(libraries)) {
   test(`${name}: a server without the module says so`, async (t) => {
     const limiter = new Limiter(await library.single(t, plain.port), { timeoutMs });
     await assert.rejects(limiter.charge(limit), ModuleMissingError);
-    await assert.rejects(limiter.info(limit), /sliding-window module.*docs\/operations\.md/);
+    await assert.rejects(limiter.info(limit), /sliding-window module.*docs\/installing\.md/);
   });
 
   test(`${name}: an outage is an error, and calls made in it are not charged later`, async (t) => {
