@@ -65,22 +65,24 @@ impl<'a, L: Ledger> Claim<'a, L> {
     /// Reads how the limit stands in its ledger.
     #[inline(always)]
     pub(crate) fn read(&mut self) {
-        let (limit, now) = (self.limit, self.clock.now);
+        let limit = self.limit;
         self.ban_end = ban::end(self.ledger, self.clock);
         self.usages.clear();
         self.over = self.is_banned();
-        let mut measure = |meter: &Meter| {
-            let usage = meter.usage(self.ledger, now);
-            self.over |= usage.used.saturating_add(limit.cost.get()) > meter.limit;
-            self.usages.push(usage);
-        };
         match &limit.rule.quotas[..] {
-            [_] => measure(&self.meter),
-            quotas => quotas.iter().for_each(|&quota| measure(&self.meter.with(quota))),
+            [_] => self.measure(self.meter),
+            quotas => quotas.iter().for_each(|&quota| self.measure(self.meter.with(quota))),
         }
         if let Some(id) = limit.id {
             self.read_earlier(id);
         }
+    }
+
+    #[inline(always)]
+    fn measure(&mut self, meter: Meter) {
+        let usage = meter.usage(self.ledger, self.clock.now);
+        self.over |= usage.used.saturating_add(self.limit.cost.get()) > meter.limit;
+        self.usages.push(usage);
     }
 
     #[inline(never)]

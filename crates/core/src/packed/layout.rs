@@ -79,7 +79,7 @@ impl Head {
     pub const MIN_VALUE: usize = 45;
 
     /// Fills a blank head from `value`.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, value: &[u8]) -> Result<(), Unreadable> {
         let stored_len = match value.split_first_chunk::<4>() {
             Some((&[magic @ .., format], rest))
@@ -101,7 +101,7 @@ impl Head {
     }
 
     /// Gives the low bits of the length that the value was written with.
-    #[inline]
+    #[inline(always)]
     fn read_format_2(&mut self, value: &[u8]) -> Option<u64> {
         let mut prefix = Decoder(&value[4..]);
         self.len = 4 * prefix.take::<1>() as usize;

@@ -78,7 +78,7 @@ impl<I: Image> Packed<I> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self) -> Result<(), Unreadable> {
         if self.image.bytes().is_empty() { Ok(()) } else { self.head.read(self.image.bytes()) }
     }
@@ -197,7 +197,7 @@ impl<I: Image> Packed<I> {
 }
 
 impl<I: Image> Ledger for Packed<I> {
-    #[inline]
+    #[inline(always)]
     fn units_after(&mut self, time: Stamp) -> u64 {
         if self.head.front.stamp > time {
             return self.head.total;

@@ -73,7 +73,7 @@ pub(super) fn millis(text: &[u8]) -> u64 {
     integer(text).or_else(|| Some(decimal(trim(text))?.0)).unwrap_or(INVALID)
 }
 
-#[inline]
+#[inline(always)]
 pub fn time(text: &[u8]) -> Result<Time, Error> {
     Time::from_millis(millis(text), "AT").map_err(|error| error.in_word(text))
 }

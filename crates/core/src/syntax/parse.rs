@@ -130,7 +130,7 @@ impl<'a, W: AsRef<[u8]>> Parser<'a, W> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn options(&mut self, limit: &mut Limit<'a>, options: &mut Options) -> Result<bool, Error> {
         let (mut has_more, mut fixed, mut after) = (false, Algorithm::FIXED, None);
         while !has_more && let Some((keyword, value)) = self.option()? {
