@@ -223,13 +223,9 @@ pub(crate) fn first_fit<L: Ledger>(
     chosen: impl Fn(&Claim<'_, L>) -> bool,
     start: Option<i64>,
 ) -> Wait {
-    let (now, mut is_possible) = (claims[0].clock.now, true);
-    let time = wait::search(start.unwrap_or(now), |time, sight| {
+    let now = claims[0].clock.now;
+    wait::search(now, start.unwrap_or(now), |time, sight| {
         let mut chosen = claims.iter_mut().filter(|claim| chosen(claim));
-        let step = chosen
-            .try_fold(Step::done(time), |all, claim| Some(all.and(claim.all_steps(time, sight)?)));
-        is_possible = step.is_some();
-        step.unwrap_or(Step::done(time))
-    });
-    if is_possible { Wait::Millis(time - now) } else { Wait::Never }
+        chosen.try_fold(Step::done(time), |all, claim| Some(all.and(claim.all_steps(time, sight)?)))
+    })
 }

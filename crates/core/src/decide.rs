@@ -4,6 +4,7 @@ use crate::claim::{Claim, Standing, first_fit};
 use crate::error::Error;
 use crate::ledger::{Ledger, Write};
 use crate::request::Mode;
+use crate::values::MAX_SPAN;
 use crate::wait::Wait;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,4 +113,4 @@ fn booking<L: Ledger>(
 }
 
 /// No reservation is further off. Past it, a repeat's entry is from a wrong clock.
-const MAX_DELAY: i64 = 366 * 24 * 3_600_000;
+const MAX_DELAY: i64 = MAX_SPAN as i64;

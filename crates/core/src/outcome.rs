@@ -10,7 +10,7 @@ use crate::decide::Verdict;
 use crate::field::{Field, Fields};
 use crate::ledger::{Edit, Held, Ledger, ReceiptText};
 use crate::rule::Quota;
-use crate::wait::{self, Step, Wait};
+use crate::wait::{self, Wait};
 
 /// One limit right after a call. `wait`, `reset`, `next`, `receipt`, `previous` and `current` take
 /// work, and mean nothing unless they were asked for.
@@ -187,13 +187,8 @@ fn window_wait<L: Ledger>(claim: &mut Claim<'_, L>, window: usize) -> Wait {
 
 #[inline(never)]
 fn search_window<L: Ledger>(claim: &mut Claim<'_, L>, window: usize) -> Wait {
-    let (now, mut is_possible) = (claim.clock.now, true);
-    let time = wait::search(now, |time, sight| {
-        let step = claim.step(window, time, sight);
-        is_possible = step.is_some();
-        step.unwrap_or(Step::done(time))
-    });
-    if is_possible { Wait::Millis(time - now) } else { Wait::Never }
+    let now = claim.clock.now;
+    wait::search(now, now, |time, sight| claim.step(window, time, sight))
 }
 
 /// The window with the longest wait, then the least remaining, then the longest length. And the
@@ -232,14 +227,12 @@ fn describe<L: Ledger>(
     let (now, mut reset, mut next) = (claim.clock.now, 0, 0);
     let (meter, usage) = (claim.meter_of(window), claim.usages[window]);
     if fields.has(Field::Reset) {
-        let search = |claim: &mut Claim<'_, L>| {
-            wait::search(now, |time, sight| claim.step_to(window, time, 0, sight))
-        };
         reset = if usage.ahead == 0 {
-            meter.falls_to(claim.ledger, now, usage, 0)
+            meter.falls_to(claim.ledger, now, usage, 0) - now
         } else {
-            search(claim)
-        } - now;
+            wait::search(now, now, |time, sight| Some(claim.step_to(window, time, 0, sight)))
+                .to_reply()
+        };
     }
     if fields.has(Field::Next) {
         next = meter.falls_to(claim.ledger, now, usage, usage.used.saturating_sub(1)) - now;

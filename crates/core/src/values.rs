@@ -16,7 +16,7 @@ pub type Stamp = i64;
 pub const MAX_STAMP: Stamp = (1 << 46) - 1;
 
 const DAY: u64 = 24 * 3_600_000;
-const MAX_SPAN: u64 = 366 * DAY;
+pub(crate) const MAX_SPAN: u64 = 366 * DAY;
 
 /// The length of a window: 1 ms to 366 days, or 1 to 12 calendar months.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

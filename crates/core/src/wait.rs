@@ -62,21 +62,22 @@ impl Step {
     }
 }
 
-/// Follows `step` from `time` until it comes to rest.
+/// Follows `step` from `time` until it comes to rest, and gives the wait from `now` until then.
+/// A step of `None` says that no time will do.
 #[inline]
-pub fn search(mut time: i64, mut step: impl FnMut(i64, Sight) -> Step) -> i64 {
+pub fn search(now: i64, mut time: i64, mut step: impl FnMut(i64, Sight) -> Option<Step>) -> Wait {
     for count in 0.. {
         let sight = match count {
             GAP_STEPS => Sight::Bookings,
             _ if count > GAP_STEPS + CHECK_STEPS => Sight::Everything,
             _ => Sight::Window,
         };
-        let next = step(time, sight);
+        let Some(next) = step(time, sight) else { return Wait::Never };
         if next.is_final
             || sight == Sight::Everything
             || (next.time == time && sight == Sight::Window)
         {
-            return next.time;
+            return Wait::Millis(next.time - now);
         }
         time = next.time;
     }
