@@ -91,6 +91,9 @@ fn tracking_and_keyspace_events_fire_on_changes_only() {
             assert_eq!(news_of(&[line]), expected);
         }
         assert!(news_of(&[kind.charge("k 1h 0 AT 3000000 BAN 1h")]).is_empty());
+        // A longer window extends the expiry of a banned key, and is no new ban.
+        let lengthened = kind.charge("k 30d 3 AT 3000000 COST 3");
+        assert_eq!(news_of(&[lengthened]), ["expire", "invalidate"]);
         assert_eq!(news_of(&["SW.BAN k 0 AT 3000000".into()]), ["invalidate", "sw.unban"]);
         news_of(&["DEL k".into()]);
         assert_eq!(news_of(&[kind.charge("k 1h 3 ID last")]), ["invalidate", "sw.charge"]);

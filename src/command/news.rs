@@ -26,15 +26,16 @@ impl News {
                 return Some(Self { class, event: c"sw.charge", is_deleted: false });
             }
             (Some(Edit::Settle { .. }), _) => amendment,
-            (None, Some(Some(Ban { strikes: 1.., .. }))) => c"sw.strike",
-            (None, Some(Some(_))) => {
+            (None, _) if write.imposes_ban => {
                 stats::BANNED.increment();
                 c"sw.ban"
             }
+            (None, Some(Some(Ban { strikes: 1.., .. }))) => c"sw.strike",
             (None, Some(None)) => c"sw.unban",
-            (None, None) => {
-                return write.expiry.map(|_| Self {
-                    class: EventClass::Generic,
+            (None, _) => {
+                let class = EventClass::Generic;
+                return (!write.is_empty()).then_some(Self {
+                    class,
                     event: c"expire",
                     is_deleted: false,
                 });

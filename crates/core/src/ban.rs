@@ -26,7 +26,7 @@ pub fn end(ledger: &impl Ledger, clock: Clock) -> i64 {
 }
 
 /// The expiry that the key would have if it were not banned.
-#[inline]
+#[inline(always)]
 pub fn usage_expiry(ledger: &impl Ledger, clock: Clock) -> Option<i64> {
     match ledger.ban() {
         Some(ban) if ban.until > clock.now => {
@@ -78,5 +78,6 @@ fn impose(write: &mut Write<'_>, clock: Clock, duration: Span, usage_expiry: Opt
     let expiry = clock.to_server(until + duration.millis().min(60_000));
     let usage_expiry = usage_expiry.unwrap_or(0);
     write.ban = Some(Some(Ban { until, usage_expiry, ..Ban::default() }));
+    write.imposes_ban = true;
     write.expiry = Some(expiry.max(usage_expiry));
 }

@@ -56,6 +56,8 @@ pub trait Ledger {
 pub struct Write<'a> {
     pub edit: Option<Edit<'a>>,
     pub ban: Option<Option<Ban>>,
+    /// Whether `ban` starts one. A ban is also written to count denials, and to note an expiry.
+    pub imposes_ban: bool,
     pub expiry: Option<i64>,
 }
 

@@ -76,7 +76,7 @@ fn value(entries: i64, named: i64) -> Vec<u8> {
             ..Charge::default()
         }));
         let ban = (entry == 50).then_some(Some(Ban { until: 9000, ..Ban::default() }));
-        packed.commit(&Write { edit, ban, expiry: None });
+        packed.commit(&Write { edit, ban, ..Write::default() });
     }
     packed.into_image().bytes
 }
