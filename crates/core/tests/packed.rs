@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rand::prelude::*;
 use sliding_window_core::packed::{Image, Packed};
-use sliding_window_core::{Charge, Edit, Error, Held, Id, Ledger, Stamp, Write};
+use sliding_window_core::{Charge, Edit, Error, Held, Id, Ledger, MAX_SPARE_ENTRIES, Stamp, Write};
 
 /// A seeded key that counts what would be replicated.
 struct Counting {
@@ -242,6 +242,22 @@ fn deep_trees_take_charges_and_settlements_anywhere() {
         run.now += 3 << 28;
         run.run(Traffic { charges: 30_000, ..traffic });
     }
+}
+
+#[test]
+fn entries_are_counted_through_late_charges_and_releases() {
+    let traffic =
+        Traffic { charges: 150_000, window: 4_000_000, named: 0.3, settled: 0.3, ..STEADY };
+    let mut run = Run::new(2);
+    run.run(traffic);
+    run.run(Traffic { charges: 20_000, disorder: 0.5, window: 1_400_000, ..traffic });
+    assert!(run.entries.len() > MAX_SPARE_ENTRIES + 1000);
+
+    let (held, horizon) = (Held::new(run.now + 1, 1), run.now);
+    let charge = Charge { held, horizon, drop_through: Stamp::MIN, ..Charge::default() };
+    run.open().commit(&Write { edit: Some(Edit::Charge(charge)), ..Write::default() });
+    let spared: u64 = run.entries.values().rev().take(MAX_SPARE_ENTRIES).sum();
+    assert_eq!(run.open().units_after(0), spared + 1);
 }
 
 #[test]

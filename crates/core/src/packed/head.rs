@@ -9,13 +9,14 @@ use crate::values::Stamp;
 
 /// The lengths that a head can have. They fill the server allocator's size classes.
 pub const HEAD_LENS: [usize; 5] = [60, 92, 156, 220, FULL_HEAD];
+/// The longest head. Pages come after it.
 pub const FULL_HEAD: usize = 300;
 pub const MAX_MARKS: usize = 3;
 
 /// Far above what the largest value needs. It bounds every descent of a damaged tree.
 pub const MAX_HEIGHT: u8 = 12;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Head {
     /// Where the pages start. 0 for a missing key.
     pub len: usize,
@@ -39,6 +40,29 @@ pub struct Head {
     pub space: Space,
     pub names: Option<Names>,
     pub ban: Option<Ban>,
+}
+
+impl Default for Head {
+    /// Spelled out, because the derived one is built aside and then copied, at every call.
+    #[inline(always)]
+    fn default() -> Self {
+        Self {
+            len: 0,
+            is_format_1: false,
+            salt: Salt::default(),
+            tail: 0..0,
+            last: 0,
+            end: 0,
+            total: 0,
+            front: Cursor::default(),
+            newest: 0,
+            marks: ArrayVec::new_const(),
+            log: Root::default(),
+            space: Space::default(),
+            names: None,
+            ban: None,
+        }
+    }
 }
 
 /// The place of one entry.

@@ -135,7 +135,9 @@ impl Head {
             return None;
         }
         let mut trailer = Decoder(&head[self.tail.end..]);
-        (0..marks).for_each(|_| self.marks.push(trailer.cursor()));
+        for _ in 0..marks {
+            self.marks.push(trailer.cursor());
+        }
         if let Some(names) = &mut self.names {
             (names.floor, names.newest) = (trailer.stamp() - 1, trailer.stamp());
         }

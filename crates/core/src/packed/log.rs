@@ -4,10 +4,8 @@
 //! - Dropping moves the `front` cursor. Dropped records stay until their leaf is next rewritten,
 //!   and only the first leaf, or the tail when there is no tree, has any.
 
-use arrayvec::ArrayVec;
-
 use super::Packed;
-use super::head::{Cursor, FULL_HEAD, HEAD_LENS, MAX_HEIGHT, Root};
+use super::head::{Cursor, FULL_HEAD, HEAD_LENS, Root};
 use super::image::Image;
 use super::node::{CAPACITY, Level, NodeWriter, PAGE, Record, RecordWriter};
 use super::search::units;
@@ -16,7 +14,7 @@ use crate::ledger::MAX_TOTAL;
 use crate::values::Stamp;
 
 impl<I: Image> Packed<I> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn drop_through(&mut self, horizon: Stamp) {
         if self.head.front.stamp > horizon || self.head.total == 0 {
             return;
@@ -49,7 +47,7 @@ impl<I: Image> Packed<I> {
     }
 
     /// Adds to the entry at `stamp`, which need not exist, or takes from it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, stamp: Stamp, change: i64) {
         let is_first = self.head.total == 0;
         self.head.total = self.head.total.saturating_add_signed(change);
@@ -122,40 +120,7 @@ impl<I: Image> Packed<I> {
         is_set
     }
 
-    /// Changes an entry's units, and the sums above it, where they stand: if they fit their bytes.
-    fn patch_entry(&mut self, stamp: Stamp, change: i64) -> Option<()> {
-        let mut patches = ArrayVec::<_, { MAX_HEIGHT as usize + 1 }>::new();
-        let Root { mut page, height } =
-            if self.belongs_in_tail(stamp) { Root::default() } else { self.head.log };
-        for height in (0..=height).rev() {
-            let reader = if page == 0 { self.tail() } else { self.node(page, height) }.seek(stamp);
-            let (place, record) = (reader.units_place()?, reader.clone().next()?);
-            let units = record.units.checked_add_signed(change)?;
-            let fits = (1..=8).contains(&place.len()) && units >> (7 * place.len()) == 0;
-            if !fits
-                || units == 0
-                || stamp < self.head.front.stamp
-                || (height == 0 && record.key != stamp)
-            {
-                return None;
-            }
-            patches.push((place, units));
-            page = record.page;
-        }
-        for (place, units) in patches {
-            // LEB128 may be padded: every byte but the last has its high bit set.
-            let last = place.len() - 1;
-            for (index, byte) in self.image.edit(place).iter_mut().enumerate() {
-                *byte = (units >> (7 * index)) as u8 & 0x7f | u8::from(index < last) << 7;
-            }
-        }
-        for mark in self.head.marks.iter_mut().filter(|mark| mark.stamp > stamp) {
-            mark.before = mark.before.saturating_add_signed(change);
-        }
-        Some(())
-    }
-
-    fn belongs_in_tail(&self, stamp: Stamp) -> bool {
+    pub(super) fn belongs_in_tail(&self, stamp: Stamp) -> bool {
         self.head.log.page == 0
             || stamp >= self.tail().next().map_or(self.head.newest + 1, |entry| entry.key)
     }

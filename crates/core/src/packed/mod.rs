@@ -14,11 +14,13 @@ mod name_leaf;
 mod names;
 mod node;
 mod pages;
+mod patch;
 mod search;
 mod tree;
 
 use arrayvec::ArrayVec;
 pub use build::Contents;
+pub use head::FULL_HEAD;
 use head::{Cursor, Head, MAX_MARKS};
 pub use image::{Image, Memory};
 pub use layout::Unreadable;
@@ -205,11 +207,15 @@ impl<I: Image> Ledger for Packed<I> {
         self.first_after(time).map_or(0, |cursor| self.units_from(cursor))
     }
 
-    #[inline]
+    #[inline(always)]
     fn last_to_leave(&mut self, keep: u64) -> Option<Stamp> {
         let leaving = self.head.total.checked_sub(keep).filter(|&units| units > 0)?;
         if keep == 0 {
             return Some(self.head.newest);
+        }
+        // The usual wait is for one unit, which the oldest entry always has.
+        if leaving == 1 {
+            return Some(self.head.front.stamp);
         }
         let enough = self.head.front.before.saturating_add(leaving);
         self.find(move |_, through| through >= enough).map(|cursor| cursor.stamp)
@@ -245,7 +251,7 @@ impl<I: Image> Ledger for Packed<I> {
         self.image.expiry()
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&mut self, edit: &Edit<'_>) -> Result<(), Error> {
         let used = self.used_len();
         let is_full = match edit {

@@ -84,6 +84,15 @@ fn skip_integers(bytes: &[u8], mut offset: usize, count: u32) -> usize {
     offset
 }
 
+/// The sum of the next eight records' gaps, if each is one byte, as in a busy log, and more follow.
+#[inline(always)]
+fn eight_gaps(records: &[u8]) -> Option<i64> {
+    let &[word @ .., _] = records.first_chunk::<9>()?;
+    let word = Some(u64::from_le_bytes(word)).filter(|word| word & 0x8181_8181_8181_8181 == 0)?;
+    let pairs = (word + (word >> 8)) & 0x00ff_00ff_00ff_00ff;
+    Some((pairs.wrapping_mul(0x0001_0001_0001_0001) >> 49) as i64)
+}
+
 /// Writes a LEB128 integer at `offset`, and moves past it.
 #[inline(always)]
 pub fn write_integer(bytes: &mut [u8], offset: &mut usize, mut value: u64) {
@@ -147,6 +156,12 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn seek_past<const FIELDS: u32>(mut self, key: i64) -> Self {
         loop {
+            while FIELDS == 0
+                && let Some(gaps) = eight_gaps(self.rest())
+                && self.previous + gaps < key
+            {
+                (self.offset, self.previous) = (self.offset + 8, self.previous + gaps);
+            }
             let mut offset = self.offset;
             let Some(head) = read_integer(self.bytes, &mut offset) else { return self };
             let found = self.previous.wrapping_add((head >> 1) as i64) & MAX_STAMP;
@@ -159,6 +174,12 @@ impl<'a> Reader<'a> {
             }
             (self.offset, self.previous) = (offset, found);
         }
+    }
+
+    /// Where the record just read has its last integer.
+    pub fn last_place(&self) -> Range<usize> {
+        let before = &self.bytes[..self.offset - 1];
+        before.iter().rposition(|&byte| byte < 0x80).map_or(0, |end| end + 1)..self.offset
     }
 
     /// Where the next record has its units, unless they are left out.
