@@ -4,6 +4,7 @@
 //! weakest slot, and takes the slot once that is empty. So keys that are denied now and then wear
 //! each other out, and leave the heavy ones alone. No count is ever too high.
 
+use std::array::from_fn;
 use std::cell::RefMut;
 use std::hash::BuildHasher;
 
@@ -28,6 +29,7 @@ struct Table {
 }
 
 impl Default for Table {
+    #[cold]
     fn default() -> Self {
         let rows = vec![Row::default(); ROWS]
             .try_into()
@@ -36,54 +38,70 @@ impl Default for Table {
     }
 }
 
+/// A key that has its slot touches only the first two fields, so they are kept together.
 #[derive(Clone, Default)]
+#[repr(C)]
 struct Row {
     fingerprints: [u32; SLOTS],
-    /// Denials in this minute and the one before, and those of this minute alone.
+    /// Denials in this minute and the one before, and those of the one before alone.
     counts: [u32; SLOTS],
-    recent: [u32; SLOTS],
+    carried: [u32; SLOTS],
     /// The start of each key's name, and its whole length.
     names: [(Vec<u8>, usize); SLOTS],
 }
 
-#[inline]
+impl Table {
+    #[cold]
+    fn start_minute(&mut self, now: i64) {
+        let is_next = now - self.start < 2 * MINUTE;
+        self.start = now - now % MINUTE;
+        for row in self.rows.iter_mut() {
+            row.counts =
+                from_fn(|slot| if is_next { row.counts[slot] - row.carried[slot] } else { 0 });
+            row.carried = row.counts;
+        }
+    }
+}
+
+impl Row {
+    /// Takes a denial off the weakest slot, and gives `key` that slot if it is then empty.
+    #[inline(never)]
+    fn contend(&mut self, key: &[u8], fingerprint: u32) {
+        // Ties go to a slot that depends on the key, so that a newcomer is not always the next to go.
+        let slots = (0..SLOTS).map(|step| (fingerprint as usize / 2 + step) % SLOTS);
+        let slot = slots.min_by_key(|&slot| self.counts[slot]).expect("a row has slots");
+        self.carried[slot] = self.carried[slot].saturating_sub(1);
+        if self.counts[slot] > 1 {
+            self.counts[slot] -= 1;
+            return;
+        }
+        let (name, start) = (&mut self.names[slot], &key[..key.len().min(MAX_NAME)]);
+        name.0.clear();
+        name.0.reserve_exact(start.len());
+        name.0.extend_from_slice(start);
+        (self.fingerprints[slot], self.counts[slot], name.1) = (fingerprint, 1, key.len());
+    }
+}
+
+#[inline(always)]
 fn table(context: &Context, now: i64) -> RefMut<'_, Table> {
     let mut table = TABLE.get(context);
-    let elapsed = now - table.start;
-    if !(0..MINUTE).contains(&elapsed) {
-        table.start = now - now % MINUTE;
-        for row in table.rows.iter_mut() {
-            let recent = std::mem::take(&mut row.recent);
-            row.counts = if elapsed < 2 * MINUTE { recent } else { [0; SLOTS] };
-        }
+    if !(0..MINUTE).contains(&(now - table.start)) {
+        table.start_minute(now);
     }
     table
 }
 
+#[inline(always)]
 pub fn count(context: &Context, key: &[u8], now: i64) {
     let mut table = table(context, now);
     let hash = table.hasher.hash_one(key);
     let (row, fingerprint) = (&mut table.rows[hash as usize % ROWS], (hash >> 32) as u32 | 1);
-    let slot = row.fingerprints.iter().position(|&known| known == fingerprint).or_else(|| {
-        // Ties go to a slot that depends on the key, so that a newcomer is not always the next to go.
-        let start = (hash >> 16) as usize;
-        let slot =
-            (0..SLOTS).map(|step| (start + step) % SLOTS).min_by_key(|&slot| row.counts[slot])?;
-        row.counts[slot] = row.counts[slot].saturating_sub(1);
-        row.recent[slot] = row.recent[slot].min(row.counts[slot]);
-        if row.counts[slot] > 0 {
-            return None;
-        }
-        let (name, start) = (&mut row.names[slot], &key[..key.len().min(MAX_NAME)]);
-        name.0.clear();
-        name.0.reserve_exact(start.len());
-        name.0.extend_from_slice(start);
-        (row.fingerprints[slot], name.1) = (fingerprint, key.len());
-        Some(slot)
-    });
-    if let Some(slot) = slot {
-        row.counts[slot] = row.counts[slot].saturating_add(1);
-        row.recent[slot] = row.recent[slot].saturating_add(1);
+    // Every slot at once, since a search would branch in a way that the processor cannot predict.
+    let hits = row.fingerprints.map(|known| u32::from(known == fingerprint));
+    row.counts = from_fn(|slot| row.counts[slot] + hits[slot]);
+    if hits.iter().fold(0, |any, hit| any | hit) == 0 {
+        row.contend(key, fingerprint);
     }
 }
 
