@@ -1,5 +1,7 @@
 //! The commands that charge: `SW.ACQUIRE`, `SWC.INCR` and `SW.MACQUIRE`.
 
+use std::slice::from_mut;
+
 use sliding_window_core::syntax::{self, Command};
 use sliding_window_core::{Claim, Clock, Limit, Options, Request, Verdict, decide, report};
 use smallvec::SmallVec;
@@ -9,7 +11,7 @@ use super::reply::{Reply, Shape};
 use crate::error::Error;
 use crate::host::{Access, Context, Text};
 use crate::stats;
-use crate::store::{Purpose, Store};
+use crate::store::{Purpose, Store, Stored};
 
 /// One limit needs no heap, and no checks beyond the server's own.
 pub fn one(
@@ -25,9 +27,23 @@ pub fn one(
         let mut opener = context.opener();
         let mut store = Store::new(opener.open(&words[0], Access::Write), Some(limit));
         store.read(Some(limit), Purpose::Charge, clock)?;
-        let mut claim = Claim::new(limit, &mut store, clock);
-        let claims = std::slice::from_mut(&mut claim);
-        charge(opener.context(), claims, (options, Shape::One), &mut news, reply)?;
+        let (context, call) = (opener.context(), (&*options, Shape::One));
+        match &mut store {
+            Store::Packed(packed) => charge(
+                context,
+                from_mut(&mut Claim::new(limit, packed, clock)),
+                call,
+                &mut news,
+                reply,
+            ),
+            plain => charge(
+                context,
+                from_mut(&mut Claim::new(limit, plain, clock)),
+                call,
+                &mut news,
+                reply,
+            ),
+        }?;
     }
     if let [Some(news)] = news {
         news.announce(context, &words[0]);
@@ -75,7 +91,7 @@ pub fn many(context: &mut Context, call: &[Text], reply: &mut Reply) -> Result<(
 #[inline(always)]
 fn charge(
     context: &Context,
-    claims: &mut [Claim<'_, Store<'_>>],
+    claims: &mut [Claim<'_, impl Stored>],
     (options, shape): (&Options, Shape),
     news: &mut [Option<News>],
     reply: &mut Reply,

@@ -6,7 +6,7 @@ use sliding_window_core::{Ban, Edit, Write};
 
 use crate::host::{Context, EventClass, Text};
 use crate::stats;
-use crate::store::Store;
+use crate::store::Stored;
 
 /// What to announce about one key, once every key is closed.
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ pub struct News {
 impl News {
     /// Of a write that has been committed to `store`. `amendment` is the event for a changed charge.
     #[inline(always)]
-    pub fn of(write: &Write<'_>, store: &Store<'_>, amendment: &'static CStr) -> Option<Self> {
+    pub fn of(write: &Write<'_>, store: &impl Stored, amendment: &'static CStr) -> Option<Self> {
         let class = store.event_class();
         let event = match (&write.edit, write.ban) {
             (Some(Edit::Charge(_)), _) => {

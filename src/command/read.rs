@@ -9,7 +9,7 @@ use super::reply::{Reply, Shape};
 use crate::error::Error;
 use crate::host::{Access, Context, Text};
 use crate::stats;
-use crate::store::{Purpose, Store};
+use crate::store::{Purpose, Store, Stored};
 
 pub fn run(
     context: &mut Context,
@@ -22,7 +22,17 @@ pub fn run(
     let (clock, fields) = (Clock::new(options.at, context.now())?, options.fields);
     let mut store = Store::new(context.opener().open(&words[0], Access::Read), Some(limit));
     store.read(Some(limit), Purpose::Read, clock)?;
-    let claim = &mut Claim::new(limit, &mut store, clock);
+    match &mut store {
+        Store::Packed(packed) => {
+            answer(&mut Claim::new(limit, packed, clock), command, fields, reply)
+        }
+        plain => answer(&mut Claim::new(limit, plain, clock), command, fields, reply),
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn answer(claim: &mut Claim<'_, impl Stored>, command: Command, fields: Fields, reply: &mut Reply) {
     *reply = match command {
         Command::Available | Command::CounterAvailable => Reply::Integer(available(claim) as i64),
         Command::Ttl | Command::CounterTtl => {
@@ -36,7 +46,6 @@ pub fn run(
             Reply::Statuses { statuses: [inspect(claim, fields)].into(), fields, shape: Shape::One }
         }
     };
-    Ok(())
 }
 
 pub fn top(context: &Context, words: &[Text], reply: &mut Reply) -> Result<(), Error> {

@@ -31,7 +31,7 @@ impl Reply {
         statuses
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn send(&self, context: &Context) {
         match self {
             Self::Integer(value) => context.reply_integer(*value),
@@ -39,15 +39,17 @@ impl Reply {
             Self::Statuses { statuses, fields, shape } => {
                 send_statuses(context, statuses, *fields, *shape)
             }
-            Self::Top(keys) => {
-                context.reply_array(keys.len());
-                for (key, denials) in keys {
-                    context.reply_array(2);
-                    context.reply_bytes_or_null(Some(key));
-                    context.reply_integer((*denials).into());
-                }
-            }
+            Self::Top(keys) => send_top(context, keys),
         }
+    }
+}
+
+fn send_top(context: &Context, keys: &[(Vec<u8>, u32)]) {
+    context.reply_array(keys.len());
+    for (key, denials) in keys {
+        context.reply_array(2);
+        context.reply_bytes_or_null(Some(key));
+        context.reply_integer((*denials).into());
     }
 }
 

@@ -23,13 +23,12 @@ impl Key<'_> {
         }
     }
 
-    /// `pairs` alternates fields and values.
     #[inline]
-    pub fn hash_set(&mut self, pairs: &[Text]) {
-        for [field, value] in pairs.as_chunks().0 {
+    pub fn hash_set(&mut self, pairs: &[[&Text; 2]]) {
+        for [field, value] in pairs {
             self.hash_write(field, value.raw());
         }
-        self.replicate(c"HSET", pairs);
+        self.replicate(c"HSET", pairs.as_flattened().iter().copied());
     }
 
     #[inline]

@@ -117,7 +117,15 @@ impl Key<'_> {
         {
             return None;
         }
-        // SAFETY: the handle is open, and the key exists. Redis 8.8 crashes here if it does not.
+        // SAFETY: the key exists.
+        unsafe { self.expiry_of_existing() }
+    }
+
+    /// # Safety
+    /// The key exists. Redis 8.8 crashes if it does not.
+    #[inline(always)]
+    pub(super) unsafe fn expiry_of_existing(&self) -> Option<i64> {
+        // SAFETY: the handle is open.
         let expiry = unsafe { api!(RedisModule_GetAbsExpire)(self.raw()) };
         (expiry != raw::REDISMODULE_NO_EXPIRE.into()).then_some(expiry)
     }

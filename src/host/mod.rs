@@ -22,6 +22,7 @@ macro_rules! api {
 mod call;
 mod context;
 mod hash;
+mod kept;
 mod key;
 mod later_keys;
 pub mod load;
@@ -35,6 +36,7 @@ mod text;
 mod user;
 
 pub use context::{Context, EventClass};
+pub use kept::Kept;
 pub use key::{Access, Key, KeyType};
 pub use later_keys::Refusal;
 pub(crate) use load::export;

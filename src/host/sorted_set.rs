@@ -135,6 +135,12 @@ impl Members<'_> {
         self.state = if found { State::AtMember } else { State::Done };
         found
     }
+
+    /// Advances up to `most` times, and says how many.
+    #[inline]
+    pub fn pass(&mut self, most: usize) -> usize {
+        (0..most).take_while(|_| self.advance()).count()
+    }
 }
 
 impl Iterator for Members<'_> {
@@ -152,6 +158,6 @@ impl Iterator for Members<'_> {
 
     #[inline]
     fn nth(&mut self, skipped: usize) -> Option<Self::Item> {
-        (0..skipped).all(|_| self.advance()).then(|| self.next())?
+        (self.pass(skipped) == skipped).then(|| self.next())?
     }
 }

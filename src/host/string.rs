@@ -1,11 +1,13 @@
 //! A string value edited in place.
 
+use std::mem::{replace, take};
 use std::ops::Range;
 use std::ptr::NonNull;
 
 use sliding_window_core::packed::Image;
 use smallvec::SmallVec;
 
+use super::kept::Kept;
 use super::key::{Access, Key};
 use super::text::Text;
 
@@ -24,20 +26,29 @@ pub struct StringKey<'a> {
     /// The value's bytes. Whatever can move them maps them again.
     value: NonNull<[u8]>,
     is_replaced: bool,
-    changes: SmallVec<[Range<usize>; 8]>,
+    /// The latest change, which is usually the only one. Empty if there is none.
+    latest: Range<usize>,
+    earlier: SmallVec<[Range<usize>; 8]>,
 }
 
 impl<'a> StringKey<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(key: Key<'a>) -> Self {
-        Self { value: map(&key), key, is_replaced: false, changes: SmallVec::new() }
+        Self { value: map(&key), key, is_replaced: false, latest: 0..0, earlier: SmallVec::new() }
+    }
+
+    #[inline(always)]
+    fn replicate_range(&mut self, range: Range<usize>) {
+        // SAFETY: see the field. Replicating does not touch the value.
+        self.key.replicate_range(range.start, unsafe { &self.value.as_ref()[range] });
     }
 
     /// Replicates the changes so far, and sets the expiry if there is a new one.
-    #[inline]
+    #[inline(never)]
     fn flush(&mut self, mut expiry: Option<i64>) {
-        if std::mem::take(&mut self.is_replaced) {
-            self.changes.clear();
+        self.earlier.extend(Some(take(&mut self.latest)).filter(|range| !range.is_empty()));
+        if take(&mut self.is_replaced) {
+            self.earlier.clear();
             match (
                 Some(self.bytes()).filter(|value| !value.is_empty()).map(Text::new),
                 expiry.take(),
@@ -46,21 +57,17 @@ impl<'a> StringKey<'a> {
                 (Some(value), None) => self.key.replicate(c"SET", &[value, Text::new(b"KEEPTTL")]),
                 (Some(value), Some(expiry)) => {
                     self.key.set_expiry_here(expiry);
-                    self.key.replicate(
-                        c"SET",
-                        &[value, Text::new(b"PXAT"), Text::from_integer(expiry)],
-                    );
+                    static PXAT: Kept = Kept::new();
+                    let unit = PXAT.get(&self.key, || Text::new(b"PXAT"));
+                    self.key.replicate(c"SET", [&value, unit, &Text::from_integer(expiry)]);
                 }
             }
             self.value = map(&self.key);
         }
-        if self.changes.len() > 1 {
-            self.changes.sort_unstable_by_key(|range| range.start);
-            self.changes.dedup_by(|range, earlier| join(earlier, range));
-        }
-        while let Some(range) = self.changes.pop() {
-            // SAFETY: see the field. Replicating does not touch the value.
-            self.key.replicate_range(range.start, unsafe { &self.value.as_ref()[range] });
+        self.earlier.sort_unstable_by_key(|range| range.start);
+        self.earlier.dedup_by(|range, earlier| join(earlier, range));
+        while let Some(range) = self.earlier.pop() {
+            self.replicate_range(range);
         }
         if let Some(expiry) = expiry {
             self.key.set_expiry(expiry);
@@ -114,13 +121,15 @@ impl Image for StringKey<'_> {
         unsafe { self.value.as_ref() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn edit(&mut self, range: Range<usize>) -> &mut [u8] {
         if range.end > self.value.len() {
             self.resize(range.end);
         }
-        if !range.is_empty() && !self.changes.last_mut().is_some_and(|last| join(last, &range)) {
-            self.changes.push(range.clone());
+        if self.latest.is_empty() {
+            self.latest = range.clone();
+        } else if !range.is_empty() && !join(&mut self.latest, &range) {
+            self.earlier.push(replace(&mut self.latest, range.clone()));
         }
         &mut self.bytes_mut()[range]
     }
@@ -135,14 +144,23 @@ impl Image for StringKey<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn expiry(&self) -> Option<i64> {
-        self.key.expiry()
+        // SAFETY: only a key that exists has bytes.
+        (!self.value.is_empty()).then(|| unsafe { self.key.expiry_of_existing() })?
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, expiry: Option<i64>) {
-        self.flush(expiry);
+        if expiry.is_some()
+            || self.is_replaced
+            || self.latest.is_empty()
+            || !self.earlier.is_empty()
+        {
+            return self.flush(expiry);
+        }
+        let only = take(&mut self.latest);
+        self.replicate_range(only);
     }
 }
 
@@ -150,7 +168,7 @@ impl Drop for StringKey<'_> {
     /// Only a panic leaves changes unsent. Replicas must get even those, or they would drift.
     #[inline]
     fn drop(&mut self) {
-        if self.is_replaced || !self.changes.is_empty() {
+        if self.is_replaced || !self.latest.is_empty() {
             self.flush(None);
         }
     }

@@ -16,10 +16,13 @@ use sliding_window_core::{
 };
 use smallvec::SmallVec;
 
-use crate::host::{Key, Text};
+use crate::host::{Kept, Key, Text};
 
 /// Marks a hash as a limiter's, and gives its format.
-const HEADER: &[u8] = b"sw:2";
+fn header_field<'a>(key: &Key<'a>) -> &'a Text {
+    static FIELD: Kept = Kept::new();
+    FIELD.get(key, || Text::new(b"sw:2"))
+}
 
 /// It had no salt, and the oldest stamp for the span. Each bucket also had a gap to the one before, in the middle.
 const HEADER_OF_FORMAT_1: &[u8] = b"sw:1";
@@ -64,7 +67,7 @@ impl<'a> Hash<'a> {
 
     #[inline]
     pub fn open(key: Key<'a>) -> Result<Self, Unreadable> {
-        let current = key.hash_get(&Text::new(HEADER));
+        let current = key.hash_get(header_field(&key));
         let is_format_1 = current.is_none();
         let header = current
             .or_else(|| key.hash_get(&Text::new(HEADER_OF_FORMAT_1)))
@@ -161,7 +164,6 @@ impl<'a> Hash<'a> {
         &Charge { held: Held { stamp, units, .. }, drop_through, .. }: &Charge<'_>,
     ) {
         let mut removed = SmallVec::<[Text; 2]>::new();
-        let mut written = ArrayVec::<Text, 4>::new();
         let mut oldest = stamp;
         if self.total == 0 {
             self.salt = Salt::new(rand::random(), false);
@@ -172,11 +174,10 @@ impl<'a> Hash<'a> {
             self.total = if self.newest.stamp > drop_through { left } else { 0 };
             oldest = if self.total > 0 { self.stamp_at(passed) } else { stamp };
         }
-        if self.total > 0 && stamp > self.newest.stamp {
+        let closed = (self.total > 0 && stamp > self.newest.stamp).then(|| {
             let gap = (stamp - self.newest.stamp) as u64;
-            written
-                .extend([Text::from_integer(self.newest.stamp), join(&[self.newest.units, gap])]);
-        }
+            [Text::from_integer(self.newest.stamp), join(&[self.newest.units, gap])]
+        });
         if self.total == 0 || stamp > self.newest.stamp {
             self.previous = if self.total == 0 { stamp } else { self.newest.stamp };
         }
@@ -192,10 +193,14 @@ impl<'a> Hash<'a> {
             (stamp - self.previous) as u64,
             self.salt.bits(),
         ];
-        written.extend([Text::new(HEADER), join(&header)]);
-        removed
-            .extend(std::mem::take(&mut self.is_format_1).then(|| Text::new(HEADER_OF_FORMAT_1)));
-        self.key.hash_set(&written);
+        let header = [header_field(&self.key), &join(&header)];
+        match &closed {
+            Some(closed) => self.key.hash_set(&[closed.each_ref(), header]),
+            None => self.key.hash_set(&[header]),
+        }
+        if std::mem::take(&mut self.is_format_1) {
+            removed.push(Text::new(HEADER_OF_FORMAT_1));
+        }
         self.key.hash_remove(&removed);
     }
 }

@@ -18,6 +18,17 @@ use sorted_set::{MixedSet, SortedSet};
 use crate::error::Error;
 use crate::host::{EventClass, Key, KeyType, StringKey};
 
+/// A ledger in a key. A command that is written against this can be compiled for the packed store
+/// alone, which saves asking at each step which store it has.
+pub trait Stored: Ledger {
+    /// As `SW.INFO` gives it.
+    fn name(&self) -> &'static str;
+
+    fn event_class(&self) -> EventClass;
+
+    fn exists(&self) -> bool;
+}
+
 #[expect(
     clippy::large_enum_variant,
     reason = "the largest is the usual one, and lives on the stack"
@@ -78,6 +89,7 @@ impl<'a> Store<'a> {
         }
     }
 
+    #[inline(never)]
     fn read_plain(
         &mut self,
         key: Key<'a>,
@@ -91,7 +103,7 @@ impl<'a> Store<'a> {
             (KeyType::SortedSet | KeyType::Missing, _) => {
                 *self = Self::SortedSet(SortedSet::new(key, limit, clock));
                 let Self::SortedSet(set) = self else { unreachable!("just set") };
-                set.read();
+                set.read(limit);
                 let Some(header) = set.mixed_header() else { return set.guard(purpose, limit) };
                 if let Self::SortedSet(set) = std::mem::replace(self, Self::Blank(None)) {
                     *self = Self::MixedSet(MixedSet::new(set.into_key(), header));
@@ -104,35 +116,6 @@ impl<'a> Store<'a> {
             (KeyType::String | KeyType::Other, _) => return Err(Error::WRONG_TYPE),
         }
         Ok(())
-    }
-
-    /// As `SW.INFO` gives it.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Blank(_) => "none",
-            Self::SortedSet(_) | Self::MixedSet(_) => "zset",
-            Self::Hash(_) => "hash",
-            Self::Packed(_) => "packed",
-        }
-    }
-
-    #[inline]
-    pub fn event_class(&self) -> EventClass {
-        match self {
-            Self::Blank(_) | Self::Packed(_) => EventClass::String,
-            Self::SortedSet(_) | Self::MixedSet(_) => EventClass::SortedSet,
-            Self::Hash(_) => EventClass::Hash,
-        }
-    }
-
-    pub fn exists(&self) -> bool {
-        match self {
-            Self::Packed(packed) => !packed.image().bytes().is_empty(),
-            Self::SortedSet(set) => set.exists(),
-            Self::Hash(hash) => hash.exists(),
-            Self::MixedSet(_) => true,
-            Self::Blank(_) => false,
-        }
     }
 
     /// Whether the key's store can take `write` as it is.
@@ -164,6 +147,50 @@ impl<'a> Store<'a> {
         let mut packed = Packed::build(StringKey::new(key), contents, salt);
         packed.commit(&Write { expiry: write.expiry.or(expiry), ..write.clone() });
         *self = Self::Packed(packed);
+    }
+}
+
+impl Stored for Packed<StringKey<'_>> {
+    fn name(&self) -> &'static str {
+        "packed"
+    }
+
+    fn event_class(&self) -> EventClass {
+        EventClass::String
+    }
+
+    fn exists(&self) -> bool {
+        !self.image().bytes().is_empty()
+    }
+}
+
+impl Stored for Store<'_> {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Blank(_) => "none",
+            Self::SortedSet(_) | Self::MixedSet(_) => "zset",
+            Self::Hash(_) => "hash",
+            Self::Packed(packed) => packed.name(),
+        }
+    }
+
+    #[inline]
+    fn event_class(&self) -> EventClass {
+        match self {
+            Self::Blank(_) | Self::Packed(_) => EventClass::String,
+            Self::SortedSet(_) | Self::MixedSet(_) => EventClass::SortedSet,
+            Self::Hash(_) => EventClass::Hash,
+        }
+    }
+
+    fn exists(&self) -> bool {
+        match self {
+            Self::Packed(packed) => packed.exists(),
+            Self::SortedSet(set) => set.exists(),
+            Self::Hash(hash) => hash.exists(),
+            Self::MixedSet(_) => true,
+            Self::Blank(_) => false,
+        }
     }
 }
 

@@ -43,16 +43,11 @@ impl<'a, L: Ledger> Claim<'a, L> {
     /// `limit` is of a request that has passed its check.
     #[inline(always)]
     pub fn new(limit: &'a Limit<'a>, ledger: &'a mut L, clock: Clock) -> Self {
-        let quotas = &limit.rule.quotas[..];
-        let longest = match quotas {
-            [only] => only,
-            _ => quotas.iter().max_by_key(|quota| quota.window).expect("a rule has a window"),
-        };
         Self {
             limit,
             ledger,
             clock,
-            meter: Meter::new(*longest, limit.rule.algorithm, clock.now),
+            meter: Meter::new(limit.rule.longest(), limit.rule.algorithm, clock.now),
             usages: ArrayVec::new(),
             ban_end: clock.now,
             earlier: None,
@@ -70,7 +65,7 @@ impl<'a, L: Ledger> Claim<'a, L> {
         self.usages.clear();
         self.over = self.is_banned();
         match &limit.rule.quotas[..] {
-            [_] => self.measure(self.meter),
+            [quota] => self.measure(self.meter.with(*quota)),
             quotas => quotas.iter().for_each(|&quota| self.measure(self.meter.with(quota))),
         }
         if let Some(id) = limit.id {

@@ -26,7 +26,7 @@ pub struct Lifetime {
 
 /// The lifetime after a charge at `stamp`. `newest` is the latest stamp before it that no wrong
 /// clock made.
-#[inline]
+#[inline(always)]
 pub fn after_charge(
     meter: &Meter,
     clock: Clock,

@@ -162,7 +162,7 @@ impl Meter {
     }
 
     /// When the units that count at `time` will be down to `keep`, if no booking comes into reach.
-    #[inline]
+    #[inline(always)]
     pub fn falls_to(&self, ledger: &mut impl Ledger, time: i64, usage: Usage, keep: u64) -> i64 {
         if usage.used <= keep {
             return time;

@@ -51,6 +51,15 @@ impl Rule {
         Self { quotas: Quotas::from_iter([quota]), algorithm }
     }
 
+    /// The quota with the longest window, of a rule that has passed its check.
+    #[inline(always)]
+    pub fn longest(&self) -> Quota {
+        match self.quotas[..] {
+            [only] => only,
+            ref all => *all.iter().max_by_key(|quota| quota.window).expect("a rule has a window"),
+        }
+    }
+
     /// Whether the algorithm can count these windows.
     #[inline]
     pub fn check(&self) -> Result<(), Error> {

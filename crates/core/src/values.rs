@@ -157,20 +157,23 @@ impl Units {
 
 /// How many buckets a window is cut into: 1 to 3,600.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Buckets(u16);
+pub struct Buckets(
+    /// A whole word, so that an algorithm is copied as two.
+    u64,
+);
 
 impl Buckets {
     pub const DEFAULT: Self = Self(60);
 
     pub fn new(count: u64) -> Result<Self, Error> {
         match count {
-            1..=3600 => Ok(Self(count as u16)),
+            1..=3600 => Ok(Self(count)),
             _ => Err(Error::Count("BUCKETS", 1, 3600)),
         }
     }
 
     pub const fn get(self) -> u64 {
-        self.0 as u64
+        self.0
     }
 }
 

@@ -23,22 +23,18 @@ pub enum Purpose {
 impl SortedSet<'_> {
     #[inline(always)]
     pub fn guard(&mut self, purpose: Purpose, limit: Option<&Limit<'_>>) -> Result<(), Error> {
-        let window = || {
-            limit
-                .and_then(|limit| limit.rule.quotas.iter().map(|quota| quota.window.millis()).max())
-                .unwrap_or(0)
-        };
+        let window = limit.map_or(0, |limit| limit.rule.longest().window.millis());
         if purpose != Purpose::Amend
             && (self.has_early_strays || self.ceiling > self.now + TEN_YEARS)
         {
-            self.check_strays(window())?;
+            self.check_strays(window)?;
         }
         let may_ban = purpose == Purpose::Ban || limit.is_some_and(|limit| limit.ban.is_some());
         match purpose {
             _ if may_ban && self.len > MAX_MOVED => Err(sliding_window_core::Error::Full.into()),
             Purpose::Read => Ok(()),
             _ if self.key.expiry().is_some() || !self.exists() => Ok(()),
-            Purpose::Charge if self.is_like_a_scripts(window()) => Ok(()),
+            Purpose::Charge if self.is_like_a_scripts(window) => Ok(()),
             _ => Err(Error::NoExpiry),
         }
     }

@@ -1,9 +1,11 @@
 //! The log as the usual Lua script keeps it: one member per unit request, scored with its time.
 
+mod count;
 mod guard;
 mod mixed;
 mod scores;
 
+use count::NEAR;
 pub use guard::Purpose;
 pub use mixed::MixedSet;
 use scores::{Scale, is_time};
@@ -12,16 +14,13 @@ use sliding_window_core::{
     Ban, Charge, Clock, Edit, Error, Held, Ledger, Limit, MAX_SPARE_ENTRIES, MAX_STAMP,
     ReceiptText, Salt, Stamp, Storage, Write,
 };
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use uuid::fmt::Hyphenated;
 
 use crate::host::{Direction, Key, Scores, Text};
 
 /// The most entries that one charge drops. Later charges drop the rest.
 const DROP_BATCH: usize = 1024;
-
-/// Stepping over this many members costs about as much as running a command that uses ranks.
-const NEAR: usize = 48;
 
 /// A larger set would not fit the packed store.
 const MAX_MOVED: usize = packed::MAX_LEN / 24;
@@ -44,6 +43,8 @@ pub struct SortedSet<'a> {
     found: Option<Stamp>,
     /// The newest stamp, if the call has come across it.
     newest: Option<Stamp>,
+    /// The lowest score and its member, if that was too old to count when the key was read.
+    oldest: Option<(f64, Text)>,
     generated: UuidText,
 }
 
@@ -56,7 +57,7 @@ impl<'a> SortedSet<'a> {
             _ => Scale::MILLIS,
         };
         let (now, len, generated) = (clock.now(), key.len(), [0; Hyphenated::LENGTH]);
-        let (counted, found, newest) = (None, None, None);
+        let (counted, found, newest, oldest) = (None, None, None, None);
         Self {
             key,
             scale,
@@ -67,17 +68,30 @@ impl<'a> SortedSet<'a> {
             counted,
             found,
             newest,
+            oldest,
             generated,
         }
     }
 
     /// The server sees at once that a range is empty, but must search one that is not. So the usual
-    /// set is recognised by two empty ranges.
+    /// set is recognised by two that are empty or short: before the longest window, and after now.
     #[inline(always)]
-    pub fn read(&mut self) {
-        let (scale, now) = (self.scale, self.now);
-        self.has_early_strays = self.len > 0 && self.has(scale.through(now - guard::TEN_YEARS - 1));
-        if self.len > 0 && self.has(scale.after(now)) {
+    pub fn read(&mut self, limit: Option<&Limit<'_>>) {
+        if self.len == 0 {
+            return;
+        }
+        let (scale, now, early) = (self.scale, self.now, self.now - guard::TEN_YEARS - 1);
+        let horizon = limit.map_or(early, |limit| now - limit.rule.longest().window.millis());
+        let mut stale = self.key.members(scale.through(horizon), Direction::Up);
+        self.oldest = stale.next();
+        let count = match usize::from(self.oldest.is_some()) + stale.pass(NEAR - 1) {
+            NEAR => self.key.count_in(scale.through(horizon)),
+            few => Some(few),
+        };
+        self.counted = count.map(|count| (horizon, count));
+        self.has_early_strays =
+            self.oldest.as_ref().is_some_and(|&(score, _)| score <= scale.through(early).through);
+        if self.has(scale.after(now)) {
             self.ceiling = self.first(Scores::ALL, Direction::Down).unwrap_or(now);
             self.newest = Some(self.ceiling).filter(|&highest| is_time(highest));
             self.count_members();
@@ -109,57 +123,6 @@ impl<'a> SortedSet<'a> {
         self.key
     }
 
-    #[inline]
-    fn first(&mut self, range: Scores, direction: Direction) -> Option<Stamp> {
-        self.key.members(range, direction).next().map(|(score, _)| self.scale.stamp(score))
-    }
-
-    #[inline]
-    fn has(&mut self, range: Scores) -> bool {
-        self.key.members(range, Direction::Up).advance()
-    }
-
-    #[inline]
-    fn step_count(&mut self, range: Scores, most: usize) -> usize {
-        let mut members = self.key.members(range, Direction::Up);
-        (0..most).take_while(|_| members.advance()).count()
-    }
-
-    /// Steps over up to `near` members, before it counts by rank.
-    #[inline]
-    fn count(&mut self, range: Scores, near: usize) -> usize {
-        match self.step_count(range, near) {
-            few if few < near => few,
-            _ => self.key.count_in(range).unwrap_or_else(|| self.step_count(range, usize::MAX)),
-        }
-    }
-
-    fn count_members(&mut self) {
-        let strays = if self.ceiling > MAX_STAMP {
-            self.count(self.scale.after(MAX_STAMP), NEAR)
-        } else {
-            0
-        };
-        self.len = self.key.len() - strays;
-    }
-
-    /// How many members are at or before `time`.
-    #[inline]
-    fn count_through(&mut self, time: Stamp) -> usize {
-        match self.counted {
-            _ if time >= self.ceiling || self.len == 0 => self.len,
-            Some((counted, count)) if counted == time => count,
-            // That is all of the past and some bookings, so seldom a few.
-            _ if time >= self.now => {
-                self.count(self.scale.through(time), if self.len > NEAR { 0 } else { NEAR })
-            }
-            _ => {
-                let count = self.count(self.scale.through(time), NEAR);
-                self.counted.insert((time, count)).1
-            }
-        }
-    }
-
     /// The members of the oldest entries that `charge` drops.
     #[inline]
     fn expired(&mut self, charge: &Charge<'_>) -> SmallVec<[Text; 4]> {
@@ -169,6 +132,11 @@ impl<'a> SortedSet<'a> {
         }
         let excess = stale.saturating_sub(MAX_SPARE_ENTRIES);
         let last = self.scale.through(charge.drop_through).through;
+        if let Some((_, only)) =
+            self.oldest.take().filter(|&(score, _)| stale == 1 && score <= last)
+        {
+            return smallvec![only];
+        }
         let oldest = self.key.members(Scores::ALL, Direction::Up).take(stale.min(DROP_BATCH));
         let dropped =
             oldest.enumerate().take_while(|&(rank, (score, _))| rank < excess || score <= last);
