@@ -86,6 +86,8 @@ export class Connection {
       this.#timedOut &&= !this.#driver.isConnected();
       if (this.#timedOut) throw new UnavailableError("Redis is unavailable: not connected.");
 
+      // A call that is alone goes at once.
+      if (this.#deadlines.isWaiting) this.#driver.gather?.();
       const pending = call();
       const deadline = this.#deadlines.start(() => {
         this.#timedOut = true;

@@ -21,6 +21,11 @@ export class Deadlines {
     this.#timeoutMs = timeoutMs;
   }
 
+  /** Whether any call is under way. */
+  get isWaiting(): boolean {
+    return this.#oldest !== undefined;
+  }
+
   start(expire: () => void): Deadline {
     const deadline = { dueAt: performance.now() + this.#timeoutMs, expire, next: undefined };
     if (this.#oldest) this.#newest!.next = deadline;

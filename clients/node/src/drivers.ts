@@ -1,3 +1,12 @@
+import type { Writable } from "node:stream";
+import timers from "node:timers";
+
+// Taken at load, or an application's fake timers would leave its socket corked.
+const { setImmediate } = timers;
+
+/** About 16 charges. The server works on one batch while the next is being made. */
+const BATCH_BYTES = 2048;
+
 /** An ioredis `Redis` or `Cluster`, or a node-redis client, pool, cluster or sentinel. */
 export interface RedisClient {
   sendCommand(...args: never[]): unknown;
@@ -16,11 +25,15 @@ export interface Driver {
   /** Sends a command to the primary that has its first argument as a key. */
   send(command: Command): Promise<unknown>;
   sendToPrimaries(command: Command): Promise<unknown[]>;
+  /** Lets the commands of this turn of the event loop share one write, if they would not anyway. */
+  gather?(): void;
 }
 
 interface Ioredis {
   options: { keyPrefix?: Word };
   status: string;
+  /** A cluster has none, nor a client that has yet to connect. */
+  stream?: Writable;
   call(this: unknown, ...command: Command): Promise<unknown>;
   sendCommand(command: IoredisCommand): unknown;
   nodes?(role: "master"): Ioredis[];
@@ -66,6 +79,15 @@ function ioredisDriver(client: Ioredis): Driver {
     keyPrefix: client.options.keyPrefix,
     isConnected: () => client.status === "ready",
     send: (command) => client.call.apply(sender, command),
+    // ioredis makes a system call for each command, which costs more than all the rest of it.
+    // Corking, unlike a queue of our own, keeps the order of the application's commands and ours.
+    gather() {
+      const { stream } = client;
+      if (!stream || (stream.writableCorked && stream.writableLength < BATCH_BYTES)) return;
+      if (stream.writableCorked) stream.uncork();
+      else setImmediate(() => stream.uncork());
+      stream.cork();
+    },
     async sendToPrimaries(command) {
       await client.call("ping"); // A cluster does not know its nodes until it has connected.
       return Promise.all(

@@ -71,6 +71,26 @@ for (const [name, library] of Object.entries(libraries)) {
   });
 }
 
+for (const name of ["ioredis 5", "ioredis 6"]) {
+  test(`${name}: calls made together share writes, in order with the application's`, async (t) => {
+    const [client, prefix] = [await libraries[name].single(t, server.port), newPrefix()];
+    const limiter = new Limiter(client, { prefix, timeoutMs });
+    const allow = () => limiter.allow({ key: "a", rule: "100/h" });
+    t.mock.timers.enable({ apis: ["setImmediate"] });
+
+    const calls = [allow()];
+    assert.equal(client.stream.writableLength, 0);
+    calls.push(allow());
+    assert.ok(client.stream.writableLength > 0);
+    calls.push(...Array.from({ length: 99 }, allow), client.del(`${prefix}a`), allow());
+    assert.deepEqual(await Promise.all(calls), [...Array(100).fill(true), false, 1, true]);
+
+    const last = [allow(), allow()];
+    await client.quit();
+    assert.deepEqual(await Promise.all(last), [true, true]);
+  });
+}
+
 test("top covers a cluster that has not connected yet", async (t) => {
   const cluster = new Cluster([{ host, port: nodes[0].port }], { lazyConnect: true });
   t.after(() => cluster.disconnect());
