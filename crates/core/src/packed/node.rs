@@ -56,16 +56,20 @@ pub enum Level {
 /// Reads the LEB128 integer at `offset`, and moves past it.
 #[inline(always)]
 pub fn read_integer(bytes: &[u8], offset: &mut usize) -> Option<u64> {
-    let (mut value, mut shift) = (0, 0);
-    loop {
-        let byte = *bytes.get(*offset)?;
-        *offset += 1;
-        value |= u64::from(byte & 0x7f).wrapping_shl(shift);
-        if byte < 0x80 {
-            return Some(value);
-        }
+    let mut next = || bytes.get(*offset).map(|&byte| u64::from(byte)).inspect(|_| *offset += 1);
+    // Nearly all have one byte or two, which are quicker without the loop.
+    let first = next()?;
+    if first < 0x80 {
+        return Some(first);
+    }
+    let mut byte = next()?;
+    let (mut value, mut shift) = (first & 0x7f | (byte & 0x7f) << 7, 14u32);
+    while byte >= 0x80 {
+        byte = next()?;
+        value |= (byte & 0x7f).wrapping_shl(shift);
         shift += 7;
     }
+    Some(value)
 }
 
 /// The offset after `count` integers. The last byte of each is the one with no high bit.

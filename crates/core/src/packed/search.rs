@@ -82,17 +82,16 @@ impl<I: Image> Packed<I> {
         test: impl Test,
     ) -> Option<Cursor> {
         let (mut page, mut before) = (self.head.log.page, 0);
-        for height in (0..=self.head.log.height).rev() {
-            match scan(self.node(page, height), before, usize::MAX, weight, test) {
-                Ok((cursor, _)) if height == 0 => return Some(cursor),
-                Ok((cursor, child)) => (page, before) = (child.page, cursor.before),
-                Err(through) => {
-                    before = through;
-                    break;
-                }
-            }
+        for height in (1..=self.head.log.height).rev() {
+            (page, before) = match scan(self.node(page, height), before, usize::MAX, weight, test) {
+                Ok((cursor, child)) => (child.page, cursor.before),
+                // No page has this number, so the search falls through to the tail.
+                Err(through) => (0, through),
+            };
         }
-        scan(self.tail(), before, usize::MAX, weight, test).ok().map(|(cursor, _)| cursor)
+        let in_leaf = scan(self.node(page, 0), before, usize::MAX, weight, test);
+        let found = in_leaf.or_else(|before| scan(self.tail(), before, usize::MAX, weight, test));
+        found.ok().map(|(cursor, _)| cursor)
     }
 
     /// The units of the entry at `cursor` and all later ones.

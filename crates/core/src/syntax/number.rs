@@ -157,6 +157,9 @@ fn compound(text: &[u8], bare_unit: bool) -> Result<Length, Error> {
             }
             _ => return Ok(Length::Millis(INVALID)),
         };
+        if is_alone && let Some(whole) = integer(number) {
+            return Ok(Length::Millis(whole.saturating_mul(unit)));
+        }
         let Some((whole, fraction)) = decimal(number) else { return Ok(Length::Millis(INVALID)) };
         let fraction = &fraction[..fraction.len().min(18)];
         let scale = 10u128.pow(18 - fraction.len() as u32);
