@@ -109,7 +109,7 @@ impl Key<'_> {
     }
 
     /// When the key expires, in Unix milliseconds.
-    #[inline]
+    #[inline(always)]
     pub fn expiry(&self) -> Option<i64> {
         // SAFETY: the handle is open.
         if unsafe { api!(RedisModule_KeyType)(self.raw()) } as isize
@@ -117,15 +117,7 @@ impl Key<'_> {
         {
             return None;
         }
-        // SAFETY: the key exists.
-        unsafe { self.expiry_of_existing() }
-    }
-
-    /// # Safety
-    /// The key exists. Redis 8.8 crashes if it does not.
-    #[inline(always)]
-    pub(super) unsafe fn expiry_of_existing(&self) -> Option<i64> {
-        // SAFETY: the handle is open.
+        // SAFETY: the handle is open, and the key exists. Redis 8.8 crashes here if it does not.
         let expiry = unsafe { api!(RedisModule_GetAbsExpire)(self.raw()) };
         (expiry != raw::REDISMODULE_NO_EXPIRE.into()).then_some(expiry)
     }

@@ -23,9 +23,10 @@ const EXACT_FIT_LEN: usize = 3 << 20;
 /// A string key, or a missing one, and what has changed in it since it was last replicated.
 pub struct StringKey<'a> {
     key: Key<'a>,
-    /// The value's bytes. Whatever can move them maps them again.
+    /// The value's bytes, or the replacement's. Whatever can move them maps them again.
     value: NonNull<[u8]>,
-    is_replaced: bool,
+    /// A whole new value. It may yet grow, which costs less here than in the key.
+    replacement: Option<Vec<u8>>,
     /// The latest change, which is usually the only one. Empty if there is none.
     latest: Range<usize>,
     earlier: SmallVec<[Range<usize>; 8]>,
@@ -34,7 +35,7 @@ pub struct StringKey<'a> {
 impl<'a> StringKey<'a> {
     #[inline(always)]
     pub fn new(key: Key<'a>) -> Self {
-        Self { value: map(&key), key, is_replaced: false, latest: 0..0, earlier: SmallVec::new() }
+        Self { value: map(&key), key, replacement: None, latest: 0..0, earlier: SmallVec::new() }
     }
 
     #[inline(always)]
@@ -45,24 +46,11 @@ impl<'a> StringKey<'a> {
 
     /// Replicates the changes so far, and sets the expiry if there is a new one.
     #[inline(never)]
-    fn flush(&mut self, mut expiry: Option<i64>) {
+    fn flush(&mut self, expiry: Option<i64>) {
         self.earlier.extend(Some(take(&mut self.latest)).filter(|range| !range.is_empty()));
-        if take(&mut self.is_replaced) {
+        if let Some(bytes) = self.replacement.take() {
             self.earlier.clear();
-            match (
-                Some(self.bytes()).filter(|value| !value.is_empty()).map(Text::new),
-                expiry.take(),
-            ) {
-                (None, _) => self.key.unlink(),
-                (Some(value), None) => self.key.replicate(c"SET", &[value, Text::new(b"KEEPTTL")]),
-                (Some(value), Some(expiry)) => {
-                    self.key.set_expiry_here(expiry);
-                    static PXAT: Kept = Kept::new();
-                    let unit = PXAT.get(&self.key, || Text::new(b"PXAT"));
-                    self.key.replicate(c"SET", [&value, unit, &Text::from_integer(expiry)]);
-                }
-            }
-            self.value = map(&self.key);
+            return self.store(&bytes, expiry);
         }
         self.earlier.sort_unstable_by_key(|range| range.start);
         self.earlier.dedup_by(|range, earlier| join(earlier, range));
@@ -75,8 +63,31 @@ impl<'a> StringKey<'a> {
         }
     }
 
+    /// Makes `bytes` the key's value, or with none deletes the key.
+    fn store(&mut self, bytes: &[u8], expiry: Option<i64>) {
+        static PXAT: Kept = Kept::new();
+        self.value = NonNull::from(&mut [][..]);
+        if bytes.is_empty() {
+            return self.key.unlink();
+        }
+        self.resize(bytes.len());
+        self.bytes_mut().copy_from_slice(bytes);
+        let Some(expiry) = expiry else {
+            return self.key.replicate(c"SET", &[Text::new(bytes), Text::new(b"KEEPTTL")]);
+        };
+        self.key.set_expiry_here(expiry);
+        self.value = map(&self.key);
+        let unit = PXAT.get(&self.key, || Text::new(b"PXAT"));
+        self.key.replicate(c"SET", [&Text::new(bytes), unit, &Text::from_integer(expiry)]);
+    }
+
     #[cold]
     fn resize(&mut self, len: usize) {
+        if let Some(bytes) = &mut self.replacement {
+            bytes.resize(len, 0);
+            self.value = NonNull::from(&mut bytes[..]);
+            return;
+        }
         // SAFETY: the handle is open, and `&mut self` rules out any use of the old bytes.
         let set_len = |len| unsafe { api!(RedisModule_StringTruncate)(self.key.raw(), len) };
         if (1..len).contains(&self.key.len()) && len <= EXACT_FIT_LEN {
@@ -91,7 +102,7 @@ impl<'a> StringKey<'a> {
     fn bytes_mut(&mut self) -> &mut [u8] {
         assert!(self.key.access == Access::Write);
         // SAFETY: mapped for writing, so the server has made the value unshared. For a missing key
-        // it is empty.
+        // it is empty, and a replacement is ours.
         unsafe { self.value.as_mut() }
     }
 }
@@ -135,25 +146,18 @@ impl Image for StringKey<'_> {
     }
 
     fn replace(&mut self, bytes: Vec<u8>) {
-        self.is_replaced = true;
-        if bytes.is_empty() {
-            self.value = NonNull::slice_from_raw_parts(NonNull::dangling(), 0);
-        } else {
-            self.resize(bytes.len());
-            self.bytes_mut().copy_from_slice(&bytes);
-        }
+        self.value = NonNull::from(&mut self.replacement.insert(bytes)[..]);
     }
 
     #[inline(always)]
     fn expiry(&self) -> Option<i64> {
-        // SAFETY: only a key that exists has bytes.
-        (!self.value.is_empty()).then(|| unsafe { self.key.expiry_of_existing() })?
+        self.key.expiry()
     }
 
     #[inline(always)]
     fn finish(&mut self, expiry: Option<i64>) {
         if expiry.is_some()
-            || self.is_replaced
+            || self.replacement.is_some()
             || self.latest.is_empty()
             || !self.earlier.is_empty()
         {
@@ -168,7 +172,7 @@ impl Drop for StringKey<'_> {
     /// Only a panic leaves changes unsent. Replicas must get even those, or they would drift.
     #[inline]
     fn drop(&mut self) {
-        if self.is_replaced || !self.latest.is_empty() {
+        if self.replacement.is_some() || !self.latest.is_empty() {
             self.flush(None);
         }
     }

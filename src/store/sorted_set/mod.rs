@@ -115,6 +115,7 @@ impl<'a> SortedSet<'a> {
     }
 
     pub fn unload(mut self, contents: &mut Contents) -> Key<'a> {
+        contents.reserve(self.len);
         for (score, member) in
             self.key.members(self.scale.between(Stamp::MIN, MAX_STAMP), Direction::Up)
         {

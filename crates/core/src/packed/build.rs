@@ -11,6 +11,9 @@ use crate::values::Stamp;
 /// A value with more pages in use is not rewritten to shrink it. Its free pages are used again.
 const MAX_COMPACTED_PAGES: u32 = 512;
 
+/// Enough for a usual name and its share of the free space in a leaf.
+const BYTES_PER_NAME: usize = 24;
+
 /// The charges of a key that is moving to the packed store.
 pub struct Contents {
     entries: Vec<Record>,
@@ -29,6 +32,13 @@ impl Default for Contents {
 }
 
 impl Contents {
+    /// Makes room for this many named charges. Most of a large move's time goes on fresh memory,
+    /// and growing by steps would touch twice as much.
+    pub fn reserve(&mut self, count: usize) {
+        self.entries.reserve_exact(count);
+        self.names.reserve_exact(count);
+    }
+
     /// Charges must come in stamp order, and have units.
     pub fn push(&mut self, held: Held, name: Option<&[u8]>) {
         match self.entries.last_mut().filter(|last| last.key == held.stamp) {
@@ -88,6 +98,8 @@ impl<I: Image> Packed<I> {
             .map(|newest| Names { newest, ..index });
         fresh.head.total = entries.iter().fold(0, |total, entry| total.saturating_add(entry.units));
         fresh.store_tail(&entries);
+        drop(entries);
+        fresh.image.bytes.reserve(BYTES_PER_NAME * names.len());
         let leaves = fresh.store_names(Vec::new(), &mut names);
         let root = fresh.plant(Vec::new(), leaves, 0);
         fresh.head.names = fresh.head.names.map(|names| Names { root, ..names });

@@ -13,6 +13,7 @@ use crate::ledger::Held;
 use crate::values::{MAX_STAMP, Stamp, Units};
 
 const BASE: usize = 6;
+pub const MAX_RECORD: usize = 48;
 
 /// The most bytes of records in a leaf.
 pub const CAPACITY: usize = PAGE - BASE;
@@ -33,11 +34,10 @@ pub fn key_of(fingerprint: u64) -> i64 {
 impl Named {
     /// `base` is at or before the stamp.
     #[inline]
-    pub fn encode(&self, base: Stamp) -> ArrayVec<u8, 48> {
-        let Held { stamp, time, cost, units } = self.held;
-        let (mut bytes, mut len) = ([0; 48], 9);
+    pub fn encode<'a>(&self, base: Stamp, bytes: &'a mut [u8; MAX_RECORD]) -> &'a [u8] {
+        let (Held { stamp, time, cost, units }, mut len) = (self.held, 9);
         bytes[1..9].copy_from_slice(&self.fingerprint.to_le_bytes());
-        let mut integer = |value| write_integer(&mut bytes, &mut len, value);
+        let mut integer = |value| write_integer(bytes, &mut len, value);
         integer((stamp - base) as u64);
         integer(cost << 2 | u64::from(units != cost) | u64::from(time != stamp) << 1);
         if units != cost {
@@ -47,9 +47,7 @@ impl Named {
             integer((stamp - time) as u64);
         }
         bytes[0] = len as u8;
-        let mut record = ArrayVec::from(bytes);
-        record.truncate(len);
-        record
+        &bytes[..len]
     }
 }
 
@@ -123,7 +121,7 @@ pub fn encode(names: &[Named]) -> Option<ArrayVec<u8, PAGE>> {
     let base = base_of(names);
     let mut leaf = ArrayVec::from_iter(base.to_le_bytes().into_iter().take(BASE));
     for named in names {
-        leaf.try_extend_from_slice(&named.encode(base)).ok()?;
+        leaf.try_extend_from_slice(named.encode(base, &mut [0; MAX_RECORD])).ok()?;
     }
     // A full leaf needs no end mark.
     let _ = leaf.try_push(0);

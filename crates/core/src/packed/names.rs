@@ -8,9 +8,9 @@ use arrayvec::ArrayVec;
 use siphasher::sip::SipHasher13;
 
 use super::Packed;
-use super::head::Names;
+use super::head::{Names, Root};
 use super::image::Image;
-use super::name_leaf::{self, CAPACITY, Leaf, Named, key_of};
+use super::name_leaf::{self, CAPACITY, Leaf, MAX_RECORD, Named, key_of};
 use super::node::{PAGE, Record};
 use super::tree::Change;
 use crate::ledger::Held;
@@ -117,7 +117,7 @@ impl<I: Image> Packed<I> {
             if named.held.stamp < base || is_stale {
                 return None;
             }
-            bytes.try_extend_from_slice(&named.encode(base)).ok()?;
+            bytes.try_extend_from_slice(named.encode(base, &mut [0; MAX_RECORD])).ok()?;
         }
         if bytes.len() != old.len() {
             bytes.try_extend_from_slice(leaf.0.get(old.end..end)?).ok()?;
@@ -142,8 +142,14 @@ impl<I: Image> Packed<I> {
         let cleaned = name_leaf::encode(&gather(self, &[home.leaf]));
         let is_sparse =
             names.root.height > 0 && cleaned.as_ref().is_some_and(|leaf| leaf.len() < PAGE / 4);
-        if let Some(leaf) = cleaned.filter(|_| !is_sparse && self.is_page(home.leaf)) {
-            let start = self.head.offset_of(home.leaf);
+        let is_first = names.root.page == 0 && named.is_some();
+        if let Some(leaf) = cleaned.filter(|_| is_first || (!is_sparse && self.is_page(home.leaf)))
+        {
+            let page = if is_first { self.allocate() } else { home.leaf };
+            if is_first {
+                self.move_root(names, Root { page, height: 0 });
+            }
+            let start = self.head.offset_of(page);
             self.reserve(start + leaf.len());
             return self.image.edit(start..start + leaf.len()).copy_from_slice(&leaf);
         }
@@ -157,6 +163,10 @@ impl<I: Image> Packed<I> {
         let only_leaf = (names.root.page != 0).then(|| Record::summary(names.root.page, []));
         let change = Change { key: key_of(home.fingerprint), first_live: 0, leaves: share_out };
         let root = self.edit_tree(names.root, only_leaf, change);
+        self.move_root(names, root);
+    }
+
+    fn move_root(&mut self, names: Names, root: Root) {
         (self.head.names, self.last_home, self.is_reshaped) =
             (Some(Names { root, ..names }), None, true);
     }
@@ -166,7 +176,8 @@ impl<I: Image> Packed<I> {
     pub(super) fn store_names(&mut self, mut pages: Vec<u32>, names: &mut [Named]) -> Vec<Record> {
         names.sort_unstable_by_key(|named| named.fingerprint);
         let base = name_leaf::base_of(names);
-        let bytes: usize = names.iter().map(|named| named.encode(base).len()).sum();
+        let bytes: usize =
+            names.iter().map(|named| named.encode(base, &mut [0; MAX_RECORD]).len()).sum();
         let (mut rest, mut leaves) = (&*names, Vec::new());
         while !rest.is_empty() {
             let mut count =
