@@ -53,6 +53,24 @@ fn a_late_replica_without_the_module_has_identical_data() {
 }
 
 #[test]
+fn a_small_key_and_its_new_expiry_replicate_as_one_command() {
+    let server = Server::start();
+    let replica = server.replica("");
+    let (mut redis, mut copy) = (server.connect(), replica.connect());
+    redis.run("SW.ACQUIRE k 9/h");
+    redis.run("EXPIRE k 4000");
+    server.sync(&replica);
+    copy.run("CONFIG RESETSTAT");
+    redis.run("SW.ACQUIRE k 9/h");
+    server.sync(&replica);
+    let commands = ["set", "setrange", "pexpireat"]
+        .map(|name| copy.info("commandstats", &format!("cmdstat_{name}")).is_some());
+    assert_eq!(commands, [true, false, false]);
+    assert!(copy.int("TTL k") > 5000);
+    assert_eq!(dataset(&mut copy), dataset(&mut redis));
+}
+
+#[test]
 fn every_acknowledged_charge_survives_a_kill_and_needs_no_module() {
     let mut server = Server::with("appendonly yes\nappendfsync always");
     traffic(&mut server.connect());

@@ -11,7 +11,8 @@ use super::kept::Kept;
 use super::key::{Access, Key};
 use super::text::Text;
 
-/// Changes this close together are sent as one: a second command costs more than the bytes between.
+/// A command costs more than this many bytes. So changes this close together are sent as one, and a
+/// short value is sent whole, with its expiry.
 const NEAR: usize = 96;
 
 /// The server doubles a string's allocation as it grows, but adds at most this much.
@@ -48,12 +49,14 @@ impl<'a> StringKey<'a> {
     #[inline(never)]
     fn flush(&mut self, expiry: Option<i64>) {
         self.earlier.extend(Some(take(&mut self.latest)).filter(|range| !range.is_empty()));
-        if let Some(bytes) = self.replacement.take() {
-            self.earlier.clear();
-            return self.store(&bytes, expiry);
-        }
         self.earlier.sort_unstable_by_key(|range| range.start);
         self.earlier.dedup_by(|range, earlier| join(earlier, range));
+        let commands = self.earlier.len() + usize::from(expiry.is_some());
+        let is_short = !self.earlier.is_empty() && self.value.len() <= NEAR * commands;
+        if self.store_replacement() || is_short {
+            self.earlier.clear();
+            return self.replicate_whole(expiry);
+        }
         while let Some(range) = self.earlier.pop() {
             self.replicate_range(range);
         }
@@ -63,22 +66,32 @@ impl<'a> StringKey<'a> {
         }
     }
 
-    /// Makes `bytes` the key's value, or with none deletes the key.
-    fn store(&mut self, bytes: &[u8], expiry: Option<i64>) {
-        static PXAT: Kept = Kept::new();
+    /// Whether there was one. An empty one is left for [`Self::replicate_whole`] to delete the key.
+    fn store_replacement(&mut self) -> bool {
+        let Some(bytes) = self.replacement.take() else { return false };
         self.value = NonNull::from(&mut [][..]);
-        if bytes.is_empty() {
+        if !bytes.is_empty() {
+            self.resize(bytes.len());
+            self.bytes_mut().copy_from_slice(&bytes);
+        }
+        true
+    }
+
+    fn replicate_whole(&mut self, expiry: Option<i64>) {
+        static PXAT: Kept = Kept::new();
+        static KEEPTTL: Kept = Kept::new();
+        if self.value.is_empty() {
             return self.key.unlink();
         }
-        self.resize(bytes.len());
-        self.bytes_mut().copy_from_slice(bytes);
+        let value = Text::new(self.bytes());
         let Some(expiry) = expiry else {
-            return self.key.replicate(c"SET", &[Text::new(bytes), Text::new(b"KEEPTTL")]);
+            let option = KEEPTTL.get(&self.key, || Text::new(b"KEEPTTL"));
+            return self.key.replicate(c"SET", [&value, option]);
         };
         self.key.set_expiry_here(expiry);
         self.value = map(&self.key);
-        let unit = PXAT.get(&self.key, || Text::new(b"PXAT"));
-        self.key.replicate(c"SET", [&Text::new(bytes), unit, &Text::from_integer(expiry)]);
+        let option = PXAT.get(&self.key, || Text::new(b"PXAT"));
+        self.key.replicate(c"SET", [&value, option, &Text::from_integer(expiry)]);
     }
 
     #[cold]
