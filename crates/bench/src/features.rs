@@ -55,6 +55,8 @@ enum Action {
     Ban,
     /// Three windows, or for `FIXED` a month.
     Plan,
+    /// More windows than a packed log keeps its place in.
+    EightWindows,
     ThreeSingles,
     ThreeTogether,
 }
@@ -77,7 +79,7 @@ const fn mixed(name: &'static str, action: Action, load: f64) -> Feature {
 
 const EVERY_FIELD: &str = "RETURN allowed,remaining,wait_ms,reset_ms,receipt,limit,window_ms,used,next_ms,over,repeat,banned_ms,previous,current,now_ms";
 
-const FEATURES: [Feature; 29] = [
+const FEATURES: [Feature; 30] = [
     feature("admitted", Action::Charge(""), 0.7),
     feature("admitted, `WITHINFO`", Action::Charge("WITHINFO"), 0.7),
     feature("mostly denied", Action::Charge(""), 6.0),
@@ -102,6 +104,7 @@ const FEATURES: [Feature; 29] = [
     feature("`BAN`, counting denials", Action::Charge("BAN 1m AFTER 1000000"), 6.0),
     feature("`SW.BAN`", Action::Ban, 0.7),
     feature("three windows, or a month", Action::Plan, 0.7),
+    feature("eight windows", Action::EightWindows, 0.7),
     feature("`SW.INFO`", Action::Info, 2.0),
     feature("`AVAILABLE`", Action::Read("AVAILABLE"), 2.0),
     feature("`TTL`", Action::Read("TTL"), 2.0),
@@ -143,6 +146,7 @@ impl Case<'_> {
             |options: &[&str]| options.iter().any(|option| self.store.options.contains(option));
         if (action == Action::Reserve && has(&["WEIGHTED", "FIXED"]))
             || (action == Action::Plan && self.store.name != PACKED_LOG.name && !has(&["FIXED"]))
+            || (action == Action::EightWindows && self.store.name != PACKED_LOG.name)
         {
             return None;
         }
@@ -221,6 +225,12 @@ impl Case<'_> {
                     _ => format!("{}/month FIXED", limit * 1000),
                 };
                 format!("{} a:{} {rule} AT {}", self.store.charge, call.key, call.time)
+            }
+            Action::EightWindows => {
+                let Shape { window_seconds: seconds, limit, .. } = self.shape;
+                let windows = [1, 2, 4, 8, 16, 32, 48, 64]
+                    .map(|part| format!("{limit}/{}ms", seconds * 1000 * part / 64));
+                format!("SW.ACQUIRE a:{} {} AT {}", call.key, windows.join(","), call.time)
             }
             Action::SkewedCharge => {
                 let lag = (call.random % 2) as u64 * self.shape.window_seconds * 100;
