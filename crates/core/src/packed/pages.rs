@@ -74,7 +74,7 @@ impl<I: Image> Packed<I> {
     pub(super) fn resize_head(&mut self, len: usize) {
         let old = self.image.bytes();
         let (head, pages) = old.split_at(self.head.len.min(old.len()));
-        let mut value = Vec::with_capacity(len + PAGE);
+        let mut value = Vec::with_capacity(len + pages.len());
         value.extend_from_slice(&head[..head.len().min(len)]);
         value.resize(len, 0);
         value.extend_from_slice(pages);
