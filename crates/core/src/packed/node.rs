@@ -160,12 +160,6 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn seek_past<const FIELDS: u32>(mut self, key: i64) -> Self {
         loop {
-            while FIELDS == 0
-                && let Some(gaps) = eight_gaps(self.rest())
-                && self.previous + gaps < key
-            {
-                (self.offset, self.previous) = (self.offset + 8, self.previous + gaps);
-            }
             let mut offset = self.offset;
             let Some(head) = read_integer(self.bytes, &mut offset) else { return self };
             let found = self.previous.wrapping_add((head >> 1) as i64) & MAX_STAMP;
@@ -177,6 +171,13 @@ impl<'a> Reader<'a> {
                 return self;
             }
             (self.offset, self.previous) = (offset, found);
+            while FIELDS == 0
+                && head & !0x7e == 0
+                && let Some(gaps) = eight_gaps(self.rest())
+                && self.previous + gaps < key
+            {
+                (self.offset, self.previous) = (self.offset + 8, self.previous + gaps);
+            }
         }
     }
 

@@ -24,10 +24,10 @@ impl Patch {
             .then_some(Self(place, new))
     }
 
-    fn apply(self, image: &mut impl Image) {
+    fn apply(&self, image: &mut impl Image) {
         // LEB128 may be padded: every byte but the last has its high bit set.
         let (last, value) = (self.0.len() - 1, self.1);
-        for (index, byte) in image.edit(self.0).iter_mut().enumerate() {
+        for (index, byte) in image.edit(self.0.clone()).iter_mut().enumerate() {
             *byte = (value >> (7 * index)) as u8 & 0x7f | u8::from(index < last) << 7;
         }
     }
@@ -55,12 +55,14 @@ impl<I: Image> Packed<I> {
         }
         let Root { mut page, height } =
             if self.belongs_in_tail(stamp) { Root::default() } else { self.head.log };
-        let mut sums = ArrayVec::<_, { MAX_HEIGHT as usize }>::new();
+        // Each node above has a sum to change, and a count of entries that may change too.
+        let mut patches = ArrayVec::<_, { 2 * MAX_HEIGHT as usize }>::new();
+        let mut counts = ArrayVec::<_, { MAX_HEIGHT as usize }>::new();
         for height in (1..=height).rev() {
             let mut reader = self.node(page, height).seek(stamp);
             let (place, record) = (reader.units_place()?, reader.next()?);
-            let count = (reader.last_place(), u64::from(record.entries));
-            sums.push((Patch::new(place, record.units, change)?, count));
+            patches.push(Patch::new(place, record.units, change)?);
+            counts.push((reader.last_place(), record.entries));
             page = Some(record.page).filter(|&page| page != 0)?;
         }
 
@@ -75,9 +77,8 @@ impl<I: Image> Packed<I> {
             (_, 0) => (Some(reader.next()?), -1),
             _ => (None, 0),
         };
-        let mut counts = ArrayVec::<_, { MAX_HEIGHT as usize }>::new();
-        for (_, (place, entries)) in sums.iter().filter(|_| new_entries != 0) {
-            counts.push(Patch::new(place.clone(), *entries, new_entries)?);
+        for (place, entries) in counts.iter().filter(|_| new_entries != 0) {
+            patches.push(Patch::new(place.clone(), (*entries).into(), new_entries)?);
         }
         match place.filter(|_| next.is_none()).and_then(|place| Patch::new(place, held, change)) {
             Some(patch) => patch.apply(&mut self.image),
@@ -87,8 +88,7 @@ impl<I: Image> Packed<I> {
             }
         }
 
-        let patches = sums.into_iter().map(|(sum, _)| sum).chain(counts);
-        patches.for_each(|patch| patch.apply(&mut self.image));
+        patches.iter().for_each(|patch| patch.apply(&mut self.image));
         for mark in self.head.marks.iter_mut().filter(|mark| mark.stamp > stamp) {
             mark.before = mark.before.saturating_add_signed(change);
         }
