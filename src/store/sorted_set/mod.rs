@@ -84,13 +84,16 @@ impl<'a> SortedSet<'a> {
         let horizon = limit.map_or(early, |limit| now - limit.rule.longest().window.millis());
         let mut stale = self.key.members(scale.through(horizon), Direction::Up);
         self.oldest = stale.next();
-        let count = match usize::from(self.oldest.is_some()) + stale.pass(NEAR - 1) {
-            NEAR => self.key.count_in(scale.through(horizon)),
-            few => Some(few),
-        };
-        self.counted = count.map(|count| (horizon, count));
         self.has_early_strays =
             self.oldest.as_ref().is_some_and(|&(score, _)| score <= scale.through(early).through);
+        // A set with strays is mostly somebody's data or of format 1, and then needs no count.
+        if !self.has_early_strays {
+            let count = match usize::from(self.oldest.is_some()) + stale.pass(NEAR - 1) {
+                NEAR => self.key.count_in(scale.through(horizon)),
+                few => Some(few),
+            };
+            self.counted = count.map(|count| (horizon, count));
+        }
         if self.has(scale.after(now)) {
             self.ceiling = self.first(Scores::ALL, Direction::Down).unwrap_or(now);
             self.newest = Some(self.ceiling).filter(|&highest| is_time(highest));
