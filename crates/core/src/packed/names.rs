@@ -142,16 +142,16 @@ impl<I: Image> Packed<I> {
         let cleaned = name_leaf::encode(&gather(self, &[home.leaf]));
         let is_sparse =
             names.root.height > 0 && cleaned.as_ref().is_some_and(|leaf| leaf.len() < PAGE / 4);
-        let is_first = names.root.page == 0 && named.is_some();
-        if let Some(leaf) = cleaned.filter(|_| is_first || (!is_sparse && self.is_page(home.leaf)))
-        {
-            let page = if is_first { self.allocate() } else { home.leaf };
-            if is_first {
+        match cleaned {
+            Some(leaf) if names.root.page == 0 && named.is_some() => {
+                let page = self.allocate();
                 self.move_root(names, Root { page, height: 0 });
+                return self.write_leaf(page, &leaf);
             }
-            let start = self.head.offset_of(page);
-            self.reserve(start + leaf.len());
-            return self.image.edit(start..start + leaf.len()).copy_from_slice(&leaf);
+            Some(leaf) if !is_sparse && self.is_page(home.leaf) => {
+                return self.write_leaf(home.leaf, &leaf);
+            }
+            _ => {}
         }
         let share_out = |this: &mut Self, leaves: &mut Vec<Record>, index: usize| {
             let reach = if is_sparse { 4 } else { 1 };
@@ -164,6 +164,12 @@ impl<I: Image> Packed<I> {
         let change = Change { key: key_of(home.fingerprint), first_live: 0, leaves: share_out };
         let root = self.edit_tree(names.root, only_leaf, change);
         self.move_root(names, root);
+    }
+
+    fn write_leaf(&mut self, page: u32, leaf: &[u8]) {
+        let start = self.head.offset_of(page);
+        self.reserve(start + leaf.len());
+        self.image.edit(start..start + leaf.len()).copy_from_slice(leaf);
     }
 
     fn move_root(&mut self, names: Names, root: Root) {
