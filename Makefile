@@ -34,7 +34,7 @@ test: $(MODULE)
 
 test-all:
 	for server in $(SERVERS); do $(MAKE) test SERVER=$$server || exit; done
-	cargo test --workspace --locked --test server -- --ignored redis_6
+	cargo test --workspace --locked --test server -- --ignored redis_6 callers_database
 
 lint:
 	@scripts/setup build shellcheck luacheck

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::Write;
 
 use redis::Value;
-use sliding_window_harness::Cluster;
+use sliding_window_harness::{Cluster, server_program};
 
 use crate::support::*;
 use crate::transcript::*;
@@ -124,6 +124,24 @@ fn each_key_of_a_call_must_be_granted_by_some_selector() {
     let mut redis = user(&server, "tenant", "'(+@all ~a:*)' '(+@all ~b:*)'");
     assert!(is_allowed(&server, &mut redis, "SW.MACQUIRE a:1 99/h AND b:1 99/h"));
     assert!(!is_allowed(&server, &mut redis, "SW.MACQUIRE a:1 99/h AND b:1 99/h AND c:1 99/h"));
+}
+
+/// Only Valkey has such rules, so this test names its server.
+#[test]
+#[ignore = "needs Valkey 9.1 from conda-forge: make test-all runs it"]
+fn later_keys_are_checked_in_the_callers_database() {
+    let server = Server::of(&server_program("valkey-9.1"), "");
+    let mut redis = user(&server, "tenant", "db=1 ~a:* +@all '(db=2 ~b:* +@all)'");
+    for (database, mine, theirs) in [(1, "a", "b"), (2, "b", "a")] {
+        redis.run(&format!("SELECT {database}"));
+        let call = |later| format!("SW.MACQUIRE {mine}:1 99/h AND {later}:2 99/h");
+        assert!(is_allowed(&server, &mut redis, &call(mine)));
+        assert!(!is_allowed(&server, &mut redis, &call(theirs)));
+    }
+    // A script has a database of its own.
+    let script = format!("EVAL 'redis.call(\"SELECT\", 1) {RELAY}' 0");
+    play(&mut redis, &format!("{script} SW.MACQUIRE a:1 99/h AND a:2 99/h => 1"));
+    assert!(typed(&format!("{script} SW.MACQUIRE a:1 9/h AND b:2 9/h")).exec(&mut *redis).is_err());
 }
 
 #[test]

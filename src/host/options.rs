@@ -1,6 +1,7 @@
 //! The module's option bits, and what it learns of the server as it loads.
 
-use std::ptr;
+use std::ffi::CStr;
+use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use libc::{c_int, c_void};
@@ -11,7 +12,7 @@ use super::context::Context;
 /// Without this option, Valkey refuses `CLUSTER MIGRATESLOTS` while the module is loaded.
 const VALKEY_HANDLE_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
 
-/// Spares Valkey a lookup of each replicated command's name.
+/// Spares Valkey a lookup of each replicated command's name. `natives.rs` checks them once.
 const VALKEY_SKIP_COMMAND_VALIDATION: u32 = 1 << 4;
 
 static IS_CLUSTER: AtomicBool = AtomicBool::new(false);
@@ -20,7 +21,9 @@ static IS_CLUSTER: AtomicBool = AtomicBool::new(false);
 static FIXED: AtomicU32 = AtomicU32::new(0);
 
 pub(super) fn initialise(context: &Context) {
-    let valkey = if is_valkey() {
+    // Redis may give Valkey's bits other meanings. `HANDLE_FORKLESS` stays off: a forkless save
+    // makes way only for a command's declared keys, and the later keys of a call are not declared.
+    let valkey = if valkey_function(c"ValkeyModule_Alloc").is_some() {
         VALKEY_HANDLE_ATOMIC_SLOT_MIGRATION | VALKEY_SKIP_COMMAND_VALIDATION
     } else {
         0
@@ -47,10 +50,10 @@ pub(super) fn signal_on_close(context: &Context, signal: bool) {
     };
 }
 
-/// Redis may give Valkey's option bits other meanings.
-fn is_valkey() -> bool {
+/// A function of Valkey's that the bindings lack, if the server has it.
+pub(super) fn valkey_function(name: &CStr) -> Option<NonNull<c_void>> {
     let mut function = ptr::null_mut::<c_void>();
     // SAFETY: the server writes one pointer, if it has a function of that name.
-    unsafe { api!(RedisModule_GetApi)(c"ValkeyModule_Alloc".as_ptr(), (&raw mut function).cast()) };
-    !function.is_null()
+    unsafe { api!(RedisModule_GetApi)(name.as_ptr(), (&raw mut function).cast()) };
+    NonNull::new(function)
 }

@@ -1,14 +1,33 @@
 //! The ACL user who runs a command.
 
 use std::ptr::{self, NonNull};
+use std::sync::LazyLock;
 
-use redis_module::raw::{self, RedisModuleUser};
+use libc::{c_int, c_void};
+use redis_module::raw::{self, RedisModuleString, RedisModuleUser};
 
 use super::context::Context;
+use super::options::valkey_function;
 use super::text::Text;
 
 /// The ID of the client that replays an AOF.
 const AOF_CLIENT: u64 = u64::MAX;
+
+/// Takes a user, a call and its length, a database, and where to put the reason for a refusal.
+type CheckInDatabase = unsafe extern "C" fn(
+    *mut RedisModuleUser,
+    *mut *mut RedisModuleString,
+    c_int,
+    c_int,
+    *mut raw::RedisModuleACLLogEntryReason,
+) -> c_int;
+
+/// From Valkey 9.1 an ACL can name databases, and the older check is made for none of them.
+static CHECK_IN_DATABASE: LazyLock<Option<CheckInDatabase>> = LazyLock::new(|| {
+    let function = valkey_function(c"ValkeyModule_ACLCheckPermissions")?;
+    // SAFETY: that is the function's type.
+    Some(unsafe { std::mem::transmute::<NonNull<c_void>, CheckInDatabase>(function) })
+});
 
 pub(super) struct User<'a> {
     context: &'a Context,
@@ -64,13 +83,19 @@ impl User<'_> {
     /// The server's whole check, with selectors. `call` has at least the command's least number of words.
     pub fn may_run<const LEN: usize>(&self, call: [&Text; LEN]) -> bool {
         self.handle.is_some_and(|user| {
-            // SAFETY: the user and the words are live, and the check only reads them.
+            let (user, mut words, len) = (user.as_ptr(), call.map(Text::raw), LEN as c_int);
+            // SAFETY: the context, the user and the words are live, and the check only reads them.
+            // The reason may be null.
             let status = unsafe {
-                api!(RedisModule_ACLCheckCommandPermissions)(
-                    user.as_ptr(),
-                    call.map(Text::raw).as_mut_ptr(),
-                    LEN as libc::c_int,
-                )
+                match *CHECK_IN_DATABASE {
+                    Some(check) => {
+                        let database = api!(RedisModule_GetSelectedDb)(self.context.0);
+                        check(user, words.as_mut_ptr(), len, database, ptr::null_mut())
+                    }
+                    None => {
+                        api!(RedisModule_ACLCheckCommandPermissions)(user, words.as_mut_ptr(), len)
+                    }
+                }
             };
             status as isize == raw::REDISMODULE_OK
         })
