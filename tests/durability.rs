@@ -5,6 +5,7 @@ use sliding_window_harness::{load_line, module, root};
 
 use crate::support::*;
 use crate::traffic::{LASTING, any_call};
+use crate::transcript::{VARIANTS, play};
 
 /// Every kind of write, in every store.
 fn traffic(redis: &mut Connection) {
@@ -49,6 +50,36 @@ fn a_late_replica_without_the_module_has_identical_data() {
     replica.signal("CONT");
     server.sync(&replica);
     assert_eq!(redis.info_number("stats", "sync_full"), 1.0);
+    assert_eq!(dataset(&mut replica.connect()), dataset(&mut redis));
+}
+
+#[test]
+fn a_write_that_could_not_be_replicated_is_an_error_that_names_the_command() {
+    for native in ["SET", "SETRANGE", "ZADD", "ZREM", "HSET", "HDEL", "PEXPIREAT", "UNLINK"] {
+        for new_name in ["\"\"", "hidden"] {
+            let server = Server::with(&format!("rename-command {native} {new_name}"));
+            let (mut redis, error) =
+                (server.connect(), format!("ERR ... rename-command for {native}"));
+            for variant in VARIANTS {
+                variant.play(
+                    &mut redis,
+                    &format!("CHARGE k 1h 5 !! {error} \n AVAILABLE k 1h 5 == 5"),
+                );
+            }
+            for call in ["MACQUIRE a 5/h AND b 5/h", "REFUND k a 1", "SETTLE k a 1", "BAN k 1m"] {
+                play(&mut redis, &format!("SW.{call} !! {error}"));
+            }
+            assert!(server.log().contains(&format!("rename-command for {native}\n")));
+        }
+    }
+}
+
+#[test]
+fn other_commands_may_be_renamed() {
+    let server = Server::with("rename-command APPEND \"\"\nrename-command FLUSHALL hidden");
+    let (replica, mut redis) = (server.replica(""), server.connect());
+    traffic(&mut redis);
+    server.sync(&replica);
     assert_eq!(dataset(&mut replica.connect()), dataset(&mut redis));
 }
 

@@ -38,6 +38,22 @@ fn no_command_has_movable_keys() {
     }
 }
 
+/// Client-side caches go by this tip, and time alone changes what a read replies.
+#[test]
+fn every_read_says_that_its_reply_must_not_be_cached() {
+    let server = Server::start();
+    let mut redis = server.connect();
+    let mut reads = Vec::<String>::new();
+    for name in redis.query::<Vec<String>>("COMMAND LIST FILTERBY MODULE sw") {
+        let [info]: [Vec<Value>; 1] = redis.query(&format!("COMMAND INFO {name}"));
+        if !flatten(&info[2]).contains(&"write".into()) {
+            assert_eq!(flatten(&info[7]), ["nondeterministic_output"], "{name}");
+            reads.push(name);
+        }
+    }
+    assert!(reads.contains(&"sw.available".into()) && reads.contains(&"swc.ttl".into()));
+}
+
 /// The options that `COMMAND DOCS` gives under `arguments`.
 fn tokens(arguments: Option<&Value>) -> Vec<String> {
     let arguments: Vec<HashMap<String, Value>> =

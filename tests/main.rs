@@ -18,6 +18,7 @@ mod ids;
 mod introspection;
 mod io_threads;
 mod jobs;
+mod listeners;
 mod loading;
 mod manual;
 mod model;

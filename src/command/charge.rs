@@ -24,10 +24,11 @@ pub fn one(
     syntax::parse_one(command, words, limit, options)?;
     let clock = Clock::new(options.at, context.now())?;
     {
-        let mut opener = context.opener();
+        let opener = context.opener();
+        let context = opener.context();
         let mut store = Store::new(opener.open(&words[0], Access::Write), Some(limit));
         store.read(Some(limit), Purpose::Charge, clock)?;
-        let (context, call) = (opener.context(), (&*options, Shape::One));
+        let call = (&*options, Shape::One);
         match &mut store {
             Store::Packed(packed) => charge(
                 context,
@@ -62,19 +63,16 @@ pub fn many(context: &mut Context, call: &[Text], reply: &mut Reply) -> Result<(
     }
     let mut news = SmallVec::<[_; 8]>::from_elem(None, limits.len());
     {
-        let mut opener = context.opener();
-        let open = |(key, limit)| Store::new(opener.open(key, Access::Write), Some(limit));
-        let mut stores = Vec::from_iter(keys.clone().zip(limits).map(open));
+        let opener = context.opener();
+        let (context, open) = (opener.context(), |(key, limit)| Store::new(Some(key), Some(limit)));
+        let mut stores = Vec::from_iter(opener.open_all(keys.clone())?.zip(limits).map(open));
         for (store, limit) in stores.iter_mut().zip(limits) {
             store.read(Some(limit), Purpose::Charge, clock)?;
-        }
-        if limits.len() > 1 && !stores.iter().all(Store::exists) {
-            opener.context().check_missing_keys(keys.clone())?;
         }
         let claims =
             limits.iter().zip(&mut stores).map(|(limit, store)| Claim::new(limit, store, clock));
         charge(
-            opener.context(),
+            context,
             &mut Vec::from_iter(claims),
             (&request.options, Shape::Many),
             &mut news,

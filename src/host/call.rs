@@ -12,7 +12,8 @@ use super::text::Text;
 pub(super) struct CallReply(NonNull<RedisModuleCallReply>);
 
 impl Context {
-    /// `None` if the server refuses the command, or it fails. It must not write to a key.
+    /// `None` if the server refuses the command, or it fails. It must not write to a key, nor
+    /// read a missing one while any is open: both run other modules' listeners.
     pub(super) fn call(&self, command: &CStr, words: &[&[u8]]) -> Option<CallReply> {
         let words: SmallVec<[Text; 4]> = words.iter().map(|word| Text::new(word)).collect();
         // SAFETY: "v" takes an array of strings and its length. A read cannot expire a key under

@@ -44,6 +44,8 @@ impl Key<'_> {
     #[inline]
     fn hash_write(&mut self, field: &Text, value: *mut RedisModuleString) {
         // SAFETY: the list is one field, a live string or `DELETE`, and a null. Both are copied.
-        unsafe { api!(RedisModule_HashSet)(self.raw(), NO_FLAGS, field.raw(), value, END) };
+        let set =
+            |key| unsafe { api!(RedisModule_HashSet)(key, NO_FLAGS, field.raw(), value, END) };
+        self.write((value == DELETE).into(), set);
     }
 }

@@ -1,14 +1,18 @@
 //! An open key, and what can be done to one of any type.
 
 use std::ptr::NonNull;
+use std::rc::Rc;
 
 use libc::c_int;
 use redis_module::raw::{self, RedisModuleKey};
-use smallvec::SmallVec;
 
 use super::context::Context;
+use super::group::Group;
+use super::later_keys::Refusal;
 use super::options;
 use super::text::Text;
+
+pub(super) type Handle = NonNull<RedisModuleKey>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -38,54 +42,89 @@ pub enum KeyType {
 pub struct Key<'a> {
     pub(super) context: &'a Context,
     pub(super) name: &'a Text,
-    handle: NonNull<RedisModuleKey>,
+    place: Place<'a>,
     pub(super) access: Access,
     pub(super) changed: bool,
 }
 
-/// Opens the keys of one command.
-pub struct Opener<'a> {
-    context: &'a Context,
-    opened: SmallVec<[&'a Text; 4]>,
+/// Where a key's handle is kept.
+enum Place<'a> {
+    Alone(Handle),
+    InGroup(Rc<Group<'a>>, usize),
 }
+
+/// Opens the keys of one command, all in one step.
+pub struct Opener<'a>(&'a Context);
 
 impl Context {
     #[inline(always)]
     pub fn opener(&mut self) -> Opener<'_> {
-        Opener { context: self, opened: SmallVec::new() }
+        Opener(self)
+    }
+
+    #[inline]
+    pub(super) fn open_handle(&self, name: &Text, mode: c_int) -> Option<Handle> {
+        // SAFETY: the context is live, and the server takes its own reference to the name.
+        NonNull::new(unsafe { api!(RedisModule_OpenKey)(self.0, name.raw(), mode) })
     }
 }
 
 impl<'a> Opener<'a> {
     pub fn context(&self) -> &'a Context {
-        self.context
+        self.0
     }
 
-    /// `None` for a missing key, unless `access` is for writing. Panics on a name that it has opened.
+    /// `None` for a missing key, unless `access` is for writing.
     #[inline(always)]
-    pub fn open(&mut self, name: &'a Text, access: Access) -> Option<Key<'a>> {
-        assert!(
-            self.opened.iter().all(|other| other.bytes() != name.bytes()),
-            "a key is opened twice"
-        );
-        self.opened.push(name);
-        // SAFETY: the context and the name outlive the handle.
-        let handle =
-            unsafe { api!(RedisModule_OpenKey)(self.context.0, name.raw(), access.mode()) };
-        Some(Key {
-            context: self.context,
-            name,
-            handle: NonNull::new(handle)?,
-            access,
-            changed: false,
-        })
+    pub fn open(self, name: &'a Text, access: Access) -> Option<Key<'a>> {
+        let place = Place::Alone(self.0.open_handle(name, access.mode())?);
+        Some(Key { context: self.0, name, place, access, changed: false })
+    }
+
+    /// Opens keys for writing, or refuses several whose slot is moving. Panics on a repeated name.
+    #[inline]
+    pub fn open_all<'n: 'a>(
+        self,
+        names: impl ExactSizeIterator<Item = &'n Text> + Clone,
+    ) -> Result<impl Iterator<Item = Key<'a>>, Refusal> {
+        let (context, access, mut group) = (self.0, Access::Write, None);
+        if names.len() > 1 {
+            let is_new = |(index, name): (usize, &Text)| {
+                names.clone().take(index).all(|other| other.bytes() != name.bytes())
+            };
+            assert!(names.clone().enumerate().all(is_new), "a key is opened twice");
+            let if_missing = || context.check_missing_keys(names.clone());
+            group = Some(Rc::new(Group::open(context, names.clone(), if_missing)?));
+        }
+        Ok(names.enumerate().filter_map(move |(index, name)| {
+            let Some(group) = &group else { return Self(context).open(name, access) };
+            let place = Place::InGroup(group.clone(), index);
+            Some(Key { context, name, place, access, changed: false })
+        }))
     }
 }
 
 impl Key<'_> {
+    /// Valid until the next write to any key. Unwinds if a listener has changed this one.
     #[inline]
     pub(super) fn raw(&self) -> *mut RedisModuleKey {
-        self.handle.as_ptr()
+        match &self.place {
+            Place::Alone(handle) => handle.as_ptr(),
+            Place::InGroup(group, index) => group.handle(*index).as_ptr(),
+        }
+    }
+
+    /// Makes a write that creates a missing key, or that deletes one of at most `removed` elements.
+    /// Every such write must come through here, because it runs other modules' listeners.
+    #[inline]
+    pub(super) fn write(&self, removed: usize, write: impl FnOnce(*mut RedisModuleKey) -> c_int) {
+        match &self.place {
+            Place::InGroup(group, index) if self.len() <= removed => {
+                group.write_alone(*index, |key| _ = write(key));
+                self.raw();
+            }
+            _ => _ = write(self.raw()),
+        }
     }
 
     #[inline]
@@ -136,7 +175,7 @@ impl Key<'_> {
     /// Deletes the key. The server frees a large value in the background.
     pub fn unlink(&mut self) {
         // SAFETY: the handle is open, and stays usable as that of a missing key.
-        unsafe { api!(RedisModule_UnlinkKey)(self.raw()) };
+        self.write(usize::MAX, |key| unsafe { api!(RedisModule_UnlinkKey)(key) });
         self.replicate(c"UNLINK", &[]);
     }
 }
@@ -144,11 +183,16 @@ impl Key<'_> {
 impl Drop for Key<'_> {
     #[inline]
     fn drop(&mut self) {
+        let handle = match &self.place {
+            Place::Alone(handle) => Some(*handle),
+            Place::InGroup(group, index) => group.take(*index),
+        };
+        let Some(handle) = handle else { return };
         if self.changed {
             options::signal_on_close(self.context, true);
         }
         // SAFETY: the handle is open, and is not used again.
-        unsafe { api!(RedisModule_CloseKey)(self.raw()) };
+        unsafe { api!(RedisModule_CloseKey)(handle.as_ptr()) };
         if self.changed {
             options::signal_on_close(self.context, false);
         }

@@ -37,7 +37,7 @@ impl Context {
     }
 
     /// Refuses keys, some of them missing, whose slot is moving: those may be on the other node.
-    pub fn check_missing_keys<'a>(
+    pub(super) fn check_missing_keys<'a>(
         &self,
         keys: impl Iterator<Item = &'a Text>,
     ) -> Result<(), Refusal> {

@@ -10,8 +10,8 @@ use redis_module::alloc::RedisAlloc;
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleInfoCtx};
 
 use super::context::Context;
-use super::options;
 use super::register::{Registration, register};
+use super::{natives, options};
 
 /// Counts the module's memory toward the server's `used_memory`.
 #[global_allocator]
@@ -93,6 +93,9 @@ fn load<M: Module>(context: &Context, argument_count: c_int) -> Result<(), &'sta
     }));
 
     options::initialise(context);
+    if let Some(complaint) = natives::complaint(context) {
+        warn(context.0, &CString::new(complaint).unwrap_or_default());
+    }
     if !M::commands().iter().all(|command| register(context, command)) {
         return Err(c"the server refused one of the SW or SWC commands: is its name taken?");
     }

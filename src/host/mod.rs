@@ -8,10 +8,17 @@
 //! - The API's function pointers are written once, at load, before any other code here runs.
 //! - A [`Context`] exists only during a command or a hook, on the thread that holds the server's
 //!   lock. It and everything that borrows from it is `!Send`.
-//! - Keys are opened through an `Opener`, which borrows the context exclusively and opens no name
-//!   twice. So no second handle, and no other module's listener, can free or move a value in use.
+//! - Keys are opened in one step, by an `Opener`, which borrows the context exclusively and opens no
+//!   name twice. So no second handle can free or move a value in use.
 //! - Whatever points into a value, a string's bytes or a sorted-set iterator, borrows the [`Key`],
 //!   and every write needs `&mut Key`.
+//! - Other modules' listeners may change any key. They run when a lookup finds a key expired or
+//!   missing, when a write creates or deletes one, and in [`Context::announce`]. At those steps no
+//!   other key's value is open: `group.rs` closes it, and checks it when it opens it again. A key
+//!   that fails the check unwinds the call at its next use. As for the server's own commands, a
+//!   listener must not write to the very key that is being expired, created or deleted.
+//! - One rule is left to callers, as the types do not show it: finish with one key's bytes,
+//!   iterator and unsent changes before writing to another key.
 //! - Variadic calls pass only pointers and `usize`, which have one width on every supported target.
 
 /// A function of the module API. Loading fails on servers older than those that have them all.
@@ -21,12 +28,14 @@ macro_rules! api {
 
 mod call;
 mod context;
+mod group;
 mod hash;
 mod kept;
 mod key;
 mod later_keys;
 pub mod load;
 mod locked;
+mod natives;
 mod options;
 mod register;
 mod replicate;

@@ -8,6 +8,8 @@ use libc::{c_char, c_int};
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 
 use super::context::Context;
+use super::group::Disturbed;
+use super::natives::{self, Unreplicable};
 use super::text::Text;
 
 pub struct Registration {
@@ -83,8 +85,13 @@ unsafe extern "C" fn enter<H: Handler>(
     let mut context = Context(ctx);
     // SAFETY: the server passes `argc` live strings.
     let call = unsafe { std::slice::from_raw_parts(argv.cast::<Text>(), argc as usize) };
-    if catch_unwind(AssertUnwindSafe(|| H::run(&mut context, call))).is_err() {
-        H::recover(&context);
+    match catch_unwind(AssertUnwindSafe(|| H::run(&mut context, call))) {
+        Ok(()) => {}
+        Err(cause) if cause.is::<Disturbed>() => context.reply_error(
+            "ERR another module changed one of the keys during the call: others may be charged"
+                .into(),
+        ),
+        Err(_) => H::recover(&context),
     }
     raw::REDISMODULE_OK as c_int
 }
@@ -104,6 +111,15 @@ pub(super) fn register(context: &Context, command: &Registration) -> bool {
         Role::Amend => (c"write fast", c"write fast", Some(write)),
         Role::Write => (c"write fast deny-oom", c"write fast", Some(write)),
         Role::Admin => (c"admin allow-stale", c"admin dangerous slow", None),
+    };
+
+    let (entry_point, tips) = match command.role {
+        // Time alone changes these replies, so a client must not cache them.
+        Role::Read | Role::Admin => (command.entry_point, c"nondeterministic_output".as_ptr()),
+        _ if natives::complaint(context).is_some() => {
+            (EntryPoint::of::<Unreplicable>(), ptr::null())
+        }
+        _ => (command.entry_point, ptr::null()),
     };
 
     // SAFETY: all zeros is a valid key spec, and ends a list of them.
@@ -128,7 +144,7 @@ pub(super) fn register(context: &Context, command: &Registration) -> bool {
         complexity: arena.text(command.complexity),
         since: arena.text(command.since),
         history: ptr::null_mut(),
-        tips: ptr::null(),
+        tips,
         arity: command.arity,
         key_specs: key_flags.map_or(ptr::null_mut(), |_| key_specs.as_mut_ptr()),
         args: arena.list(&command.arguments),
@@ -141,7 +157,7 @@ pub(super) fn register(context: &Context, command: &Registration) -> bool {
         if !ok(api!(RedisModule_CreateCommand)(
             context.0,
             name,
-            command.entry_point.0,
+            entry_point.0,
             flags.as_ptr(),
             key,
             key,

@@ -23,6 +23,7 @@ impl Key<'_> {
         command: &CStr,
         arguments: impl IntoIterator<Item = &'t Text>,
     ) {
+        debug_assert!(super::natives::REPLICATED.contains(&command));
         self.changed = true;
         let (ctx, command, key) = (self.context.0, command.as_ptr(), self.name.raw());
         let all = SmallVec::<[*mut RedisModuleString; 4]>::from_iter(

@@ -71,7 +71,9 @@ impl Key<'_> {
     #[inline]
     pub fn add_member(&mut self, score: f64, member: Text) {
         // SAFETY: the handle is open, the member is copied, and the flags may be null.
-        unsafe { api!(RedisModule_ZsetAdd)(self.raw(), score, member.raw(), ptr::null_mut()) };
+        self.write(0, |key| unsafe {
+            api!(RedisModule_ZsetAdd)(key, score, member.raw(), ptr::null_mut())
+        });
         self.replicate(c"ZADD", &[Text::new(spell("", score).as_bytes()), member]);
     }
 
@@ -80,7 +82,9 @@ impl Key<'_> {
     pub fn remove_members(&mut self, members: &[Text]) {
         for member in members {
             // SAFETY: the handle is open, the member is live, and the result may be null.
-            unsafe { api!(RedisModule_ZsetRem)(self.raw(), member.raw(), ptr::null_mut()) };
+            self.write(1, |key| unsafe {
+                api!(RedisModule_ZsetRem)(key, member.raw(), ptr::null_mut())
+            });
         }
         if !members.is_empty() {
             self.replicate(c"ZREM", members);

@@ -102,7 +102,8 @@ impl<'a> StringKey<'a> {
             return;
         }
         // SAFETY: the handle is open, and `&mut self` rules out any use of the old bytes.
-        let set_len = |len| unsafe { api!(RedisModule_StringTruncate)(self.key.raw(), len) };
+        let set_len =
+            |len| self.key.write(0, |key| unsafe { api!(RedisModule_StringTruncate)(key, len) });
         if (1..len).contains(&self.key.len()) && len <= EXACT_FIT_LEN {
             // Shrinking frees the slack, once that exceeds the length.
             set_len(len + len.saturating_sub(MAX_SLACK) + 1);
@@ -141,12 +142,14 @@ fn map(key: &Key<'_>) -> NonNull<[u8]> {
 impl Image for StringKey<'_> {
     #[inline]
     fn bytes(&self) -> &[u8] {
+        self.key.raw(); // Unwinds if a listener has moved the bytes.
         // SAFETY: see the field.
         unsafe { self.value.as_ref() }
     }
 
     #[inline(always)]
     fn edit(&mut self, range: Range<usize>) -> &mut [u8] {
+        self.key.raw(); // As in `bytes`.
         if range.end > self.value.len() {
             self.resize(range.end);
         }
@@ -159,6 +162,7 @@ impl Image for StringKey<'_> {
     }
 
     fn replace(&mut self, bytes: Vec<u8>) {
+        self.key.raw(); // As in `bytes`.
         self.value = NonNull::from(&mut self.replacement.insert(bytes)[..]);
     }
 
