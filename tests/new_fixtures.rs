@@ -25,6 +25,9 @@ struct Sample {
     options: fn(i64) -> String,
     /// A last call.
     finish: &'static str,
+    /// A rule that admits nothing, and the time between the calls that follow the data.
+    closed: &'static str,
+    step: i64,
 }
 
 const SMALL: Sample = Sample {
@@ -34,25 +37,22 @@ const SMALL: Sample = Sample {
     charges: 45,
     options: |_| String::new(),
     finish: "PING",
+    closed: "1h 0",
+    step: 10 * MINUTE,
 };
 const COSTS: Sample = Sample { options: |call| format!("COST {}", 1 + call % 5), ..SMALL };
-const SAMPLES: [Sample; 8] = [
+const NAMES: Sample = Sample {
+    name: "packed-names",
+    rule: "1h 600",
+    charges: 300,
+    options: |call| format!("COST {} {}", 1 + call % 5, id(call)),
+    ..SMALL
+};
+const SAMPLES: [Sample; 12] = [
     SMALL,
     Sample { name: "packed-tree", rule: "1h 1500", charges: 750, ..COSTS },
     Sample { name: "packed-marks", rule: "40/m,300/10m,1500/h", charges: 750, ..COSTS },
-    Sample {
-        name: "packed-names",
-        rule: "1h 600",
-        charges: 300,
-        options: |call| {
-            format!(
-                "COST {} {}",
-                1 + call % 5,
-                if call % 3 > 0 { format!("ID job{call}") } else { "".into() }
-            )
-        },
-        ..SMALL
-    },
+    NAMES,
     Sample { name: "packed-ban", finish: "SW.BAN k 25m AT END", ..SMALL },
     Sample { name: "packed-strikes", finish: "CHARGE k 1h 0 BAN 1h AFTER 3 AT END", ..SMALL },
     Sample {
@@ -62,8 +62,36 @@ const SAMPLES: [Sample; 8] = [
         charges: 135,
         ..COSTS
     },
-    Sample { name: "hash-fixed", variant: Variant("FIXED"), rule: "1h 270", charges: 135, ..COSTS },
+    Sample {
+        name: "hash-fixed-two-periods",
+        variant: Variant("FIXED"),
+        rule: "1h 270",
+        charges: 135,
+        ..COSTS
+    },
+    Sample {
+        name: "hash-weighted",
+        variant: Variant("WEIGHTED"),
+        rule: "1h 270",
+        charges: 135,
+        ..COSTS
+    },
+    Sample { name: "sorted-set-ids", variant: Variant(""), rule: "1h 220", options: id, ..NAMES },
+    Sample { name: "packed-names-ban", finish: "SW.BAN k 25m AT END", ..NAMES },
+    Sample {
+        name: "packed-names-month",
+        variant: Variant("FIXED"),
+        rule: "930/month",
+        closed: "0/month",
+        step: 6 * DAY,
+        ..NAMES
+    },
 ];
+
+/// Two charges in three have one.
+fn id(call: i64) -> String {
+    if call % 3 > 0 { format!("ID job{call}") } else { "".into() }
+}
 
 impl Sample {
     /// Makes the key, and gives the receipts of its newest charges.
@@ -75,7 +103,7 @@ impl Sample {
         };
         let mut receipts = Vec::from_iter((1..=self.charges).map(charge));
         receipts.drain(..receipts.len() - 8);
-        if self.name == "packed-names" {
+        if self.name.starts_with("packed-names") {
             for (receipt, units) in receipts.iter().zip([9, 0, 7, 8, 0]) {
                 redis.run(&format!("SW.SETTLE k {receipt} {units}"));
             }
@@ -85,7 +113,7 @@ impl Sample {
     }
 
     fn calls(&self, receipts: &[String]) -> Vec<String> {
-        let (rule, times) = (self.rule, |count| (0..count).map(|step| END + step * 10 * MINUTE));
+        let (rule, times) = (self.rule, |count| (0..count).map(|step| END + step * self.step));
         let fields = "RETURN allowed,remaining,wait_ms,reset_ms,used,next_ms,banned_ms";
         let mut calls =
             Vec::from_iter(times(9).map(|now| format!("INFO k {rule} AT {now} {fields}")));
@@ -95,7 +123,11 @@ impl Sample {
         calls.push(format!("CHARGE k {rule} ID job200 AT {END} {fields},repeat"));
         calls.extend(times(4).map(|now| format!("CHARGE k {rule} COST 5 AT {now} {fields}")));
         calls.extend(vec![
-            format!("CHARGE k 1h 0 BAN 1h AFTER 3 AT {} {fields}", END + 30 * MINUTE);
+            format!(
+                "CHARGE k {} BAN 1h AFTER 3 AT {} {fields}",
+                self.closed,
+                END + 3 * self.step
+            );
             2
         ]);
         let tidy = |call: String| Vec::from_iter(call.split_whitespace()).join(" ");
@@ -106,13 +138,20 @@ impl Sample {
 /// The native commands that rebuild the key.
 fn dump(redis: &mut Connection) -> Vec<String> {
     let text = |bytes: &[u8]| percent_encode(bytes, ESCAPED).to_string();
-    let mut lines: Vec<_> = if redis.text("TYPE k") == "hash" {
-        let fields: BTreeMap<String, Vec<u8>> = redis.query("HGETALL k");
-        fields.iter().map(|(field, value)| format!("HSET k {field} {}", text(value))).collect()
-    } else {
-        let value: Vec<u8> = redis.query("GET k");
-        assert_eq!(value[3], FORMAT);
-        value.chunks(32).map(|bytes| format!("APPEND k {}", text(bytes))).collect()
+    let mut lines: Vec<_> = match &*redis.text("TYPE k") {
+        "hash" => {
+            let fields: BTreeMap<String, Vec<u8>> = redis.query("HGETALL k");
+            fields.iter().map(|(field, value)| format!("HSET k {field} {}", text(value))).collect()
+        }
+        "zset" => {
+            let members: Vec<(String, i64)> = redis.query("ZRANGE k 0 -1 WITHSCORES");
+            members.iter().map(|(member, score)| format!("ZADD k {score} {member}")).collect()
+        }
+        _ => {
+            let value: Vec<u8> = redis.query("GET k");
+            assert_eq!(value[3], FORMAT);
+            value.chunks(32).map(|bytes| format!("APPEND k {}", text(bytes))).collect()
+        }
     };
     lines.push(format!("PEXPIRE k {}", redis.int("PTTL k")));
     lines
