@@ -144,6 +144,8 @@ fn replication_traffic_does_not_grow_with_the_key() {
     }
 }
 
+/// A leaf of the index sheds its dead names only when it is full. So a key with IDs goes on filling
+/// for some windows after its log has, at a pace that depends on its random fingerprints.
 #[test]
 fn a_key_at_steady_state_neither_grows_nor_is_replicated_whole() {
     let server = Server::start();
@@ -161,14 +163,19 @@ fn a_key_at_steady_state_neither_grows_nor_is_replicated_whole() {
             lines.map(move |(line, at)| line.replace("CALL", &call.to_string()) + &at)
         };
         redis.pipeline::<i64>((0..2 * entries).flat_map(spell));
-        let (size, mut offset) = (redis.int("STRLEN k"), replicated(&mut redis));
-        for first in (2 * entries..4 * entries).step_by(50) {
-            assert!(!redis.pipeline::<i64>((first..first + 50).flat_map(spell)).contains(&0));
-            let written = replicated(&mut redis) - offset;
-            offset += written;
-            assert!(written < size / 2, "{calls:?}: {written} bytes for a key of {size}");
-        }
-        assert!(redis.int("STRLEN k") <= size + size / 8, "{calls:?}");
+        let (early, mut offset) = (redis.int("STRLEN k"), replicated(&mut redis));
+        let [settled, late] = [2..5, 5..7].map(|windows| {
+            for first in (windows.start * entries..windows.end * entries).step_by(50) {
+                assert!(!redis.pipeline::<i64>((first..first + 50).flat_map(spell)).contains(&0));
+                let written = replicated(&mut redis) - offset;
+                offset += written;
+                assert!(written < early / 2, "{calls:?}: {written} bytes for a key of {early}");
+            }
+            redis.int("STRLEN k")
+        });
+        // A value grows in steps of a sixteenth, and one page more can always take it over a step.
+        let is_steady = late <= settled + settled / 15 && late <= early + early / 4;
+        assert!(is_steady, "{calls:?}: {early}, {settled} and {late} bytes");
         server.sync(&replica);
         assert_eq!(dataset(&mut replica.connect()), dataset(&mut redis));
     }
