@@ -4,8 +4,10 @@
 //! |---|---|---|
 //! | `SW_SERVER` | the server program | `redis-server` |
 //! | `SW_MODULE` | the module file | a fresh release build |
+//! | `SW_CHECKED_MODULE` | the module with run-time checks | a fresh debug build |
 //! | `SW_WRAPPER` | a command to run the server under, such as valgrind | none |
 
+mod builds;
 mod cluster;
 mod connection;
 mod proxy;
@@ -13,16 +15,13 @@ mod server;
 
 use std::path::Path;
 use std::process::Command;
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use builds::{Release, checked_module, module};
 pub use cluster::Cluster;
 pub use connection::{Connection, command};
 pub use proxy::Proxy;
 pub use server::{Server, free_port, load_line};
-
-/// The commit of release 0.1.
-const RELEASE: &str = "939107c";
 
 /// The scripts that the module replaces.
 pub mod lua {
@@ -35,41 +34,6 @@ pub mod lua {
 /// The top of the repository.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("crates/harness")
-}
-
-/// The module file, built if `SW_MODULE` does not name one.
-pub fn module() -> &'static str {
-    static MODULE: LazyLock<String> = LazyLock::new(|| {
-        std::env::var("SW_MODULE").unwrap_or_else(|_| build(root(), "release", "release"))
-    });
-    &MODULE
-}
-
-/// A build of the module in which an integer overflow or a debug assertion panics.
-pub fn checked_module() -> &'static str {
-    static MODULE: LazyLock<String> = LazyLock::new(|| build(root(), "dev", "debug"));
-    &MODULE
-}
-
-/// The module of release 0.1, built from the repository's history. Upgrades start from it.
-pub fn released_module() -> &'static str {
-    static MODULE: LazyLock<String> = LazyLock::new(|| {
-        let source = root().join("target/release-0.1");
-        let archive = source.with_file_name("release-0.1.tar");
-        std::fs::create_dir_all(&source).expect("the target folder is writable");
-        run(Command::new("git").current_dir(root()).args(["archive", RELEASE, "-o"]).arg(&archive));
-        run(Command::new("tar").current_dir(&source).arg("-xf").arg(&archive));
-        build(&source, "release", "release")
-    });
-    &MODULE
-}
-
-fn build(source: &Path, profile: &str, folder: &str) -> String {
-    let target = source.join("target");
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--quiet", "--package", "sliding-window", "--profile", profile]);
-    run(cargo.arg("--target-dir").arg(&target).current_dir(source));
-    target.join(folder).join("libsliding_window.so").display().to_string()
 }
 
 /// Installs a program that `scripts/setup` knows by name, if it is missing.
