@@ -16,7 +16,7 @@ with_server = SW_SERVER=$$(scripts/server $(1)) && export SW_SERVER &&
 # Makes the target named by the first argument in each client package of the second.
 in_clients = for client in $(2); do $(MAKE) --no-print-directory -C clients/$$client $(1) || exit; done
 
-.PHONY: build run test test-all lint bench accuracy fuzz memcheck soak dist check-release install clean
+.PHONY: build run test test-all test-slow test-rust lint bench accuracy fuzz memcheck soak dist check-release install clean
 
 build: $(MODULE)
 
@@ -28,13 +28,23 @@ $(MODULE): $(SOURCES)
 run: $(MODULE)
 	@scripts/run $(PORT)
 
-test: $(MODULE)
-	$(call with_server,$(SERVER)) cargo test --workspace --locked
+test: test-rust
 	$(call with_server,$(SERVER)) $(call in_clients,test,$(CLIENTS))
 
 test-all:
-	for server in $(SERVERS); do $(MAKE) test SERVER=$$server || exit; done
-	cargo test --workspace --locked --test server -- --ignored redis_6 callers_database
+	for server in $(SERVERS); do $(MAKE) test-slow SERVER=$$server || exit; done
+
+test-slow: test-rust
+	$(call with_server,$(SERVER)) cargo test --workspace --locked --tests -- --ignored --skip soak:: --skip new_fixtures::
+	$(call with_server,$(SERVER)) $(call in_clients,test,$(CLIENTS))
+
+# Built together, the tests and the module with run-time checks share their dependencies.
+test-rust test-slow: export SW_CHECKED_MODULE := $(CARGO_TARGET_DIR)/debug/libsliding_window.so
+# Many tests wait for a server's own timers, so more run at once than there are cores.
+test-rust test-slow: export RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 4)
+test-rust: $(MODULE)
+	cargo build --workspace --locked --lib --tests
+	$(call with_server,$(SERVER)) cargo test --workspace --locked
 
 lint:
 	@scripts/setup build shellcheck luacheck
@@ -54,7 +64,7 @@ endif
 	@$(call with_server,redis-8.8) $(call in_clients,bench,$(filter $(or $(SUITES),$(CLIENTS)),$(CLIENTS)))
 
 accuracy:
-	@cargo run --quiet --locked --package sliding-window-bench --bin accuracy -- "$$TRACE" "$$WINDOW" "$$LIMIT" "$$BY"
+	@cargo run --quiet --release --locked --package sliding-window-bench --bin accuracy -- "$$TRACE" "$$WINDOW" "$$LIMIT" "$$BY"
 
 # The fuzzed code has no `unsafe`, so it needs no sanitizer and no nightly compiler.
 fuzz: .tools/bin/cargo-fuzz
@@ -67,7 +77,7 @@ memcheck: $(MODULE)
 	@scripts/memcheck
 
 soak: $(MODULE)
-	$(call with_server,$(SERVER)) cargo test --workspace --locked --test server -- --ignored --nocapture soak
+	$(call with_server,$(SERVER)) cargo test --release --locked --test server -- --ignored --nocapture soak
 
 dist:
 	@scripts/dist

@@ -128,7 +128,7 @@ fn each_key_of_a_call_must_be_granted_by_some_selector() {
 
 /// Only Valkey has such rules, so this test names its server.
 #[test]
-#[ignore = "needs Valkey 9.1 from conda-forge: make test-all runs it"]
+#[ignore = "slow: installs Valkey 9.1"]
 fn later_keys_are_checked_in_the_callers_database() {
     let server = Server::of(&server_program("valkey-9.1"), "");
     let mut redis = user(&server, "tenant", "db=1 ~a:* +@all '(db=2 ~b:* +@all)'");

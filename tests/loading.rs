@@ -63,7 +63,7 @@ fn a_second_load_and_load_arguments_are_refused() {
 }
 
 #[test]
-#[ignore = "needs Redis 6.2 from conda-forge: make test-all runs it"]
+#[ignore = "slow: installs Redis 6.2"]
 fn redis_6_is_told_the_minimum_version() {
     let server = Server::launch(&server_program("redis-6.2"), "", &[]);
     let mut redis = server.connect();
