@@ -113,9 +113,9 @@ impl<'a> Group<'a> {
     }
 
     fn open_as(&self, member: &Member<'_>, flags: c_int) -> Handle {
-        let handle = self.context.open_handle(member.name, Access::Write.mode() | flags);
-        member.handle.set(handle);
-        handle.expect("a key opens for writing even if it is missing")
+        let handle = self.context.open_for_writing(member.name, flags);
+        member.handle.set(Some(handle));
+        handle
     }
 }
 

@@ -63,7 +63,13 @@ impl Context {
     }
 
     #[inline]
-    pub(super) fn open_handle(&self, name: &Text, mode: c_int) -> Option<Handle> {
+    pub(super) fn open_for_writing(&self, name: &Text, flags: c_int) -> Handle {
+        let handle = self.open_handle(name, Access::Write.mode() | flags);
+        handle.expect("a key opens for writing even if it is missing")
+    }
+
+    #[inline]
+    fn open_handle(&self, name: &Text, mode: c_int) -> Option<Handle> {
         // SAFETY: the context is live, and the server takes its own reference to the name.
         NonNull::new(unsafe { api!(RedisModule_OpenKey)(self.0, name.raw(), mode) })
     }
@@ -86,8 +92,8 @@ impl<'a> Opener<'a> {
     pub fn open_all<'n: 'a>(
         self,
         names: impl ExactSizeIterator<Item = &'n Text> + Clone,
-    ) -> Result<impl Iterator<Item = Key<'a>>, Refusal> {
-        let (context, access, mut group) = (self.0, Access::Write, None);
+    ) -> Result<impl ExactSizeIterator<Item = Key<'a>>, Refusal> {
+        let (context, mut group) = (self.0, None);
         if names.len() > 1 {
             let is_new = |(index, name): (usize, &Text)| {
                 names.clone().take(index).all(|other| other.bytes() != name.bytes())
@@ -96,10 +102,12 @@ impl<'a> Opener<'a> {
             let if_missing = || context.check_missing_keys(names.clone());
             group = Some(Rc::new(Group::open(context, names.clone(), if_missing)?));
         }
-        Ok(names.enumerate().filter_map(move |(index, name)| {
-            let Some(group) = &group else { return Self(context).open(name, access) };
-            let place = Place::InGroup(group.clone(), index);
-            Some(Key { context, name, place, access, changed: false })
+        Ok(names.enumerate().map(move |(index, name)| {
+            let place = match &group {
+                Some(group) => Place::InGroup(group.clone(), index),
+                None => Place::Alone(context.open_for_writing(name, 0)),
+            };
+            Key { context, name, place, access: Access::Write, changed: false }
         }))
     }
 }
