@@ -71,15 +71,20 @@ impl<'a> Group<'a> {
     pub fn write_alone(&self, index: usize, write: impl FnOnce(*mut RedisModuleKey)) {
         let writer = &self.members[index];
         let others = self.members.iter().filter(|&member| !std::ptr::eq(member, writer));
-        let mut closed = Vec::from_iter(others.filter_map(Member::close_value));
+        let closed = Vec::from_iter(others.filter_map(Member::close_value));
+        let mut live: Members<'_> = closed.iter().map(|&(member, _)| member).collect();
         // The handle of a missing key does not show that a listener has made the key since.
-        if has_value(self.handle(index)) || !self.exists(writer) {
+        let may_write = has_value(self.handle(index)) || !self.exists(writer);
+        if may_write {
             write(self.handle(index).as_ptr());
-            closed.extend(writer.close_value());
+            writer.close();
+            live.push(writer);
         }
 
-        let mut live = closed.iter().map(|&(member, _)| member).collect();
         self.retain_live(&mut live);
+        if may_write && writer.handle.get().is_none() {
+            self.open_member(writer);
+        }
         for (member, before) in closed {
             // One that has a handle by now is missing.
             if member.handle.get().is_some() || shape(self.open_member(member)) != before {
@@ -164,6 +169,6 @@ fn shape(handle: Handle) -> Shape {
 
 /// This is no bug, so it passes by the panic hook.
 #[cold]
-fn give_up() -> ! {
+pub(super) fn give_up() -> ! {
     std::panic::resume_unwind(Box::new(Disturbed))
 }

@@ -1,5 +1,6 @@
 //! An open key, and what can be done to one of any type.
 
+use std::cell::Cell;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
@@ -7,7 +8,7 @@ use libc::c_int;
 use redis_module::raw::{self, RedisModuleKey};
 
 use super::context::Context;
-use super::group::Group;
+use super::group::{Group, give_up};
 use super::later_keys::Refusal;
 use super::options;
 use super::text::Text;
@@ -49,7 +50,7 @@ pub struct Key<'a> {
 
 /// Where a key's handle is kept.
 enum Place<'a> {
-    Alone(Handle),
+    Alone(Cell<Handle>),
     InGroup(Rc<Group<'a>>, usize),
 }
 
@@ -83,7 +84,7 @@ impl<'a> Opener<'a> {
     /// `None` for a missing key, unless `access` is for writing.
     #[inline(always)]
     pub fn open(self, name: &'a Text, access: Access) -> Option<Key<'a>> {
-        let place = Place::Alone(self.0.open_handle(name, access.mode())?);
+        let place = Place::Alone(self.0.open_handle(name, access.mode())?.into());
         Some(Key { context: self.0, name, place, access, changed: false })
     }
 
@@ -105,7 +106,7 @@ impl<'a> Opener<'a> {
         Ok(names.enumerate().map(move |(index, name)| {
             let place = match &group {
                 Some(group) => Place::InGroup(group.clone(), index),
-                None => Place::Alone(context.open_for_writing(name, 0)),
+                None => Place::Alone(context.open_for_writing(name, 0).into()),
             };
             Key { context, name, place, access: Access::Write, changed: false }
         }))
@@ -117,7 +118,7 @@ impl Key<'_> {
     #[inline]
     pub(super) fn raw(&self) -> *mut RedisModuleKey {
         match &self.place {
-            Place::Alone(handle) => handle.as_ptr(),
+            Place::Alone(handle) => handle.get().as_ptr(),
             Place::InGroup(group, index) => group.handle(*index).as_ptr(),
         }
     }
@@ -132,6 +133,22 @@ impl Key<'_> {
                 self.raw();
             }
             _ => _ = write(self.raw()),
+        }
+    }
+
+    /// Sets a string's length, or creates it as zeros.
+    pub(super) fn set_string_len(&self, len: usize) {
+        let creates = self.len() == 0;
+        // SAFETY: the handle is open. The caller maps the bytes again.
+        self.write(0, |key| unsafe { api!(RedisModule_StringTruncate)(key, len) });
+        // The handle does not show what a listener has done to the new key. A group has renewed it.
+        if creates && let Place::Alone(handle) = &self.place {
+            // SAFETY: the handle is open, and is replaced before its next use.
+            unsafe { api!(RedisModule_CloseKey)(handle.get().as_ptr()) };
+            handle.set(self.context.open_for_writing(self.name, 0));
+        }
+        if creates && (self.key_type(), self.len()) != (KeyType::String, len) {
+            give_up();
         }
     }
 
@@ -192,7 +209,7 @@ impl Drop for Key<'_> {
     #[inline]
     fn drop(&mut self) {
         let handle = match &self.place {
-            Place::Alone(handle) => Some(*handle),
+            Place::Alone(handle) => Some(handle.get()),
             Place::InGroup(group, index) => group.take(*index),
         };
         let Some(handle) = handle else { return };

@@ -15,8 +15,9 @@
 //! - Other modules' listeners may change any key. They run when a lookup finds a key expired or
 //!   missing, when a write creates or deletes one, and in [`Context::announce`]. At those steps no
 //!   other key's value is open: `group.rs` closes it, and checks it when it opens it again. A key
-//!   that fails the check unwinds the call at its next use. As for the server's own commands, a
-//!   listener must not write to the very key that is being expired, created or deleted.
+//!   that fails the check unwinds the call at its next use.
+//! - A listener that writes to the very key of its event upsets the server's own code, here as in
+//!   `ZADD`. A new string is opened again, so that it survives what `MSET` does.
 //! - One rule is left to callers, as the types do not show it: finish with one key's bytes,
 //!   iterator and unsent changes before writing to another key.
 //! - Variadic calls pass only pointers and `usize`, which have one width on every supported target.

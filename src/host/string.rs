@@ -101,9 +101,7 @@ impl<'a> StringKey<'a> {
             self.value = NonNull::from(&mut bytes[..]);
             return;
         }
-        // SAFETY: the handle is open, and `&mut self` rules out any use of the old bytes.
-        let set_len =
-            |len| self.key.write(0, |key| unsafe { api!(RedisModule_StringTruncate)(key, len) });
+        let set_len = |len| self.key.set_string_len(len);
         if (1..len).contains(&self.key.len()) && len <= EXACT_FIT_LEN {
             // Shrinking frees the slack, once that exceeds the length.
             set_len(len + len.saturating_sub(MAX_SLACK) + 1);

@@ -140,6 +140,24 @@ fn a_key_that_a_listener_creates_during_the_call_is_left_alone() {
     }
 }
 
+/// The server's own code for sorted sets and hashes does not survive this.
+#[test]
+fn a_listener_may_change_a_packed_key_as_it_is_created() {
+    let server = Server::with(config());
+    let mut redis = server.connect();
+    for call in ["SW.ACQUIRE b 5/h", "SW.MACQUIRE a 5/h AND b 5/h"] {
+        play(&mut redis, &format!("FLUSHALL \n LISTEN new b PEXPIRE b 99999 \n {call} => 1"));
+        play(&mut redis, "LISTEN => 0 \n SW.AVAILABLE b 5/h => 4");
+        // On Redis 7.0 the first would crash `MSET` too.
+        let changes = [("DEL b", "nil"), ("SET b x", "x")];
+        for (change, left) in &changes[usize::from(version(&mut redis) < (7, 2))..] {
+            play(&mut redis, &format!("FLUSHALL \n LISTEN new b {change}"));
+            assert!(redis.error(call).contains("another module changed"), "{change}");
+            play(&mut redis, &format!("GET b => {left}"));
+        }
+    }
+}
+
 #[test]
 fn a_listener_that_writes_elsewhere_or_after_the_call_disturbs_nothing() {
     let server = Server::with(config());
