@@ -1,6 +1,6 @@
 use std::fmt;
 
-use sliding_window_core::ScoreUnit;
+use sliding_window_core::limit::ScoreUnit;
 use sliding_window_core::packed::Unreadable;
 
 use crate::host::Refusal;
@@ -70,7 +70,7 @@ impl fmt::Display for Error {
             }
             Self::IsCounter => {
                 "WRONGTYPE the key holds a counter and not a log: use SWC.INCR, SWC.AVAILABLE or \
-                 SWC.TTL, or name its algorithm in SW.MACQUIRE and SW.INFO"
+                 SWC.TTL, or name its algorithm"
             }
             Self::NoTimes => {
                 "WRONGTYPE the sorted set is not a limiter's: none of its scores is a time within \

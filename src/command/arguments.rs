@@ -1,6 +1,6 @@
 //! The grammar as `COMMAND DOCS` and redis-cli's hints show it.
 
-use sliding_window_core::syntax::{Command, Keyword, KeywordSpec, Keywords, Operand, Place};
+use sliding_window_core::syntax::{Command, Keyword, KeywordSpec, Operand, Place, Topic};
 
 use crate::host::{Argument, Kind};
 
@@ -19,19 +19,30 @@ pub fn of(command: Command) -> Vec<Argument> {
         Command::Ban => {
             vec![key, required("duration", Kind::String, "How long from now. 0 lifts the ban.")]
         }
+        Command::Override => vec![
+            key,
+            required(
+                "duration",
+                Kind::String,
+                "How long from now. 0 lifts the override, and needs no rule.",
+            ),
+            optional(rule()),
+        ],
+        Command::Reset => vec![key],
+        Command::Info => [vec![key, optional(rule())], options(command, true)].concat(),
         Command::Top => vec![optional(required(
             "count",
             Kind::Integer,
             "How many keys: up to 100. Default 10.",
         ))],
-        _ => [vec![key, rule()], options(command.options(), true)].concat(),
+        _ => [vec![key, rule()], options(command, true)].concat(),
     };
-    if command.options().has(Keyword::And) {
+    if command.takes(Topic::More) {
         let limit = [vec![keyword(Keyword::And.spec())], arguments.clone()].concat();
         let more = optional(required("more-limits", Kind::Block(limit), "Further limits."));
         arguments.push(Argument { repeated: true, ..more });
     }
-    [arguments, options(command.options(), false)].concat()
+    [arguments, options(command, false)].concat()
 }
 
 fn rule() -> Argument {
@@ -51,9 +62,9 @@ fn rule() -> Argument {
 }
 
 /// The options that belong to one limit, or else those of the whole call.
-fn options(accepted: Keywords, of_limit: bool) -> Vec<Argument> {
+fn options(command: Command, of_limit: bool) -> Vec<Argument> {
     let with_dependants = |spec: &KeywordSpec| {
-        let dependants = accepted.iter().filter(|other| other.place == Place::With(spec.keyword));
+        let dependants = command.options().filter(|other| other.place == Place::With(spec.keyword));
         let parts = Vec::from_iter(
             [keyword(spec)].into_iter().chain(dependants.map(keyword).map(optional)),
         );
@@ -67,24 +78,23 @@ fn options(accepted: Keywords, of_limit: bool) -> Vec<Argument> {
         Place::Alone => Some(with_dependants(spec)),
         Place::With(_) => None,
         Place::OneOf(kind) => {
-            let group = || accepted.iter().filter(|other| other.place == spec.place);
+            let group = || command.options().filter(|other| other.place == spec.place);
             let choices = Kind::OneOf(group().map(with_dependants).collect());
             (group().next()?.keyword == spec.keyword)
                 .then(|| required(kind.name(), choices, "At most one of these."))
         }
     };
-    let is_wanted = |spec: &&KeywordSpec| {
-        spec.keyword != Keyword::And && Keywords::OF_LIMIT.has(spec.keyword) == of_limit
-    };
-    accepted.iter().filter(is_wanted).filter_map(option).map(optional).collect()
+    let is_wanted =
+        |spec: &&KeywordSpec| spec.topic != Topic::More && (spec.topic < Topic::More) == of_limit;
+    command.options().filter(is_wanted).filter_map(option).map(optional).collect()
 }
 
 fn keyword(spec: &KeywordSpec) -> Argument {
     let (name, kind) = match spec.operand {
-        Operand::None => (spec.token, Kind::Token),
+        Operand::Flag => (spec.token, Kind::Token),
         Operand::Integer(name) => (name, Kind::Integer),
         Operand::Text(name) => (name, Kind::String),
-        Operand::Time => ("unix-time-milliseconds", Kind::UnixTime),
+        Operand::UnixTime => ("unix-time-milliseconds", Kind::UnixTime),
     };
     Argument { token: Some(spec.token), ..required(name, kind, spec.summary) }
 }

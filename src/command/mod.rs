@@ -1,4 +1,5 @@
-//! The commands. Each runs the same steps: parse, open, decide, commit, close, announce, reply.
+//! The commands. Each runs the same steps: parse, open the keys, run the engine, close them,
+//! announce and reply.
 
 mod amend;
 mod arguments;
@@ -7,8 +8,7 @@ mod news;
 mod read;
 mod reply;
 
-use reply::Reply;
-use sliding_window_core::syntax::Command;
+use sliding_window_core::syntax::{Command, Topic};
 
 use crate::error::Error;
 use crate::host::{Context, EntryPoint, Handler, Registration, Role, Text};
@@ -16,7 +16,7 @@ use crate::stats;
 
 /// Each command, the release that brought it, and its summary.
 #[rustfmt::skip]
-const COMMANDS: [(Command, &str, &str); 12] = [
+const COMMANDS: [(Command, &str, &str); 14] = [
     (Command::Acquire, "0.1.0", "Charges a cost against an exact sliding-window limit, if it fits."),
     (Command::Available, "0.1.0", "Returns how many units an exact sliding-window limit has left."),
     (Command::Ttl, "0.1.0", "Returns the milliseconds until a cost fits an exact sliding-window limit."),
@@ -28,6 +28,8 @@ const COMMANDS: [(Command, &str, &str); 12] = [
     (Command::Refund, "0.1.0", "Gives back units of the charge that a receipt names."),
     (Command::Settle, "0.2.0", "Sets the charge that a receipt names to exactly this many units."),
     (Command::Ban, "0.2.0", "Bans a key for a time, or lifts its ban."),
+    (Command::Override, "0.3.0", "Gives one key other limits for a time, or lifts them."),
+    (Command::Reset, "0.3.0", "Forgets a key's usage, names, ban and denials, and keeps its override."),
     (Command::Top, "0.2.0", "Lists this server's most-denied keys of the last minute or two."),
 ];
 
@@ -36,19 +38,15 @@ struct Nth<const INDEX: usize>;
 
 impl<const INDEX: usize> Handler for Nth<INDEX> {
     fn run(context: &mut Context, call: &[Text]) {
-        let (command, words, mut reply) = (COMMANDS[INDEX].0, &call[1..], Reply::Nil);
-        let outcome = match command {
-            Command::Acquire | Command::CounterIncr => {
-                charge::one(context, command, words, &mut reply)
-            }
-            Command::MultiAcquire => charge::many(context, call, &mut reply),
-            Command::Refund | Command::Settle => amend::settle(context, command, words, &mut reply),
-            Command::Ban => amend::ban(context, words, &mut reply),
-            Command::Top => read::top(context, words, &mut reply),
-            _ => read::run(context, command, words, &mut reply),
+        let (command, words) = (COMMANDS[INDEX].0, &call[1..]);
+        let reply = match command {
+            _ if command.charges() => charge::run(context, command, call),
+            _ if command.takes(Topic::Store) => read::run(context, command, words),
+            Command::Top => read::top(context, words),
+            _ => amend::run(context, command, words),
         };
-        match outcome {
-            Ok(()) => reply.send(context),
+        match &reply {
+            Ok(reply) => reply.send(context),
             Err(error) => context.reply_error(error.to_string()),
         }
     }
@@ -63,13 +61,14 @@ pub fn registrations() -> Vec<Registration> {
     macro_rules! entry_points {
         ($($index:literal)*) => { [$(EntryPoint::of::<Nth<$index>>()),*] };
     }
-    let entry_points: [EntryPoint; COMMANDS.len()] = entry_points!(0 1 2 3 4 5 6 7 8 9 10 11);
+    let entry_points: [EntryPoint; COMMANDS.len()] = entry_points!(0 1 2 3 4 5 6 7 8 9 10 11 12 13);
     let describe = |((command, since, summary), entry_point)| {
         let (role, arity) = match command {
-            Command::Acquire | Command::CounterIncr | Command::MultiAcquire | Command::Ban => {
-                (Role::Write, -3)
-            }
-            Command::Refund | Command::Settle => (Role::Amend, 4),
+            _ if command.charges() => (Role::Write, -3),
+            Command::Ban | Command::Override => (Role::Write, -3),
+            Command::Refund | Command::Settle => (Role::Amend, -4),
+            Command::Reset => (Role::Amend, -2),
+            Command::Info => (Role::Read, -2),
             Command::Top => (Role::Admin, -1),
             _ => (Role::Read, -3),
         };

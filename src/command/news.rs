@@ -1,52 +1,40 @@
 //! The keyspace events of a write.
 
-use std::ffi::CStr;
-
-use sliding_window_core::{Ban, Edit, Write};
+use sliding_window_core::engine::Event;
 
 use crate::host::{Context, EventClass, Text};
 use crate::stats;
-use crate::store::Stored;
+use crate::store::Store;
 
 /// What to announce about one key, once every key is closed.
 #[derive(Clone, Copy)]
 pub struct News {
+    event: Event,
     class: EventClass,
-    event: &'static CStr,
     is_deleted: bool,
 }
 
 impl News {
-    /// Of a write that has been committed to `store`. `amendment` is the event for a changed charge.
-    #[inline(always)]
-    pub fn of(write: &Write<'_>, store: &impl Stored, amendment: &'static CStr) -> Option<Self> {
-        let class = store.event_class();
-        let event = match (&write.edit, write.ban) {
-            (Some(Edit::Charge(_)), _) => {
-                return Some(Self { class, event: c"sw.charge", is_deleted: false });
-            }
-            (Some(Edit::Settle { .. }), _) => amendment,
-            (None, _) if write.imposes_ban => {
-                stats::BANNED.increment();
-                c"sw.ban"
-            }
-            (None, Some(Some(Ban { strikes: 1.., .. }))) => c"sw.strike",
-            (None, Some(None)) => c"sw.unban",
-            (None, _) => {
-                let class = EventClass::Generic;
-                return (!write.is_empty()).then_some(Self {
-                    class,
-                    event: c"expire",
-                    is_deleted: false,
-                });
-            }
-        };
-        Some(Self { class, event, is_deleted: !store.exists() })
+    /// Of a write that has been committed to `store`.
+    pub fn of(event: Event, store: &Store<'_>) -> Self {
+        let class = if event == Event::Expire { EventClass::Generic } else { store.kind().1 };
+        Self { event, class, is_deleted: event != Event::Charge && !store.exists() }
     }
 
-    #[inline]
     pub fn announce(self, context: &mut Context, key: &Text) {
-        context.announce(key, self.class, self.event);
+        let name = match self.event {
+            Event::Charge => c"sw.charge",
+            Event::Settle => c"sw.settle",
+            Event::Refund => c"sw.refund",
+            Event::Strike => c"sw.strike",
+            Event::Ban => c"sw.ban",
+            Event::Unban => c"sw.unban",
+            Event::Override => c"sw.override",
+            Event::Reset => c"sw.reset",
+            Event::Expire => c"expire",
+        };
+        stats::count_event(self.event);
+        context.announce(key, self.class, name);
         if self.is_deleted {
             context.announce(key, EventClass::Generic, c"del");
         }

@@ -1,57 +1,56 @@
 //! The read-only commands: `*.AVAILABLE`, `*.TTL`, `SW.INFO` and `SW.TOP`.
 
+use sliding_window_core::engine::{self, Clock, Field, Fields, notes};
+use sliding_window_core::limit::rule_word;
 use sliding_window_core::syntax::{self, Command};
-use sliding_window_core::{
-    Claim, Clock, Field, Fields, Limit, Options, available, inspect, inspect_windows,
-};
 
-use super::reply::{Reply, Shape};
+use super::reply::Reply;
 use crate::error::Error;
 use crate::host::{Access, Context, Text};
 use crate::stats;
-use crate::store::{Purpose, Store, Stored};
+use crate::store::{Purpose, Store};
 
-pub fn run(
-    context: &mut Context,
-    command: Command,
-    words: &[Text],
-    reply: &mut Reply,
-) -> Result<(), Error> {
-    let (limit, options) = (&mut Limit::blank(), &mut Options::default());
-    syntax::parse_one(command, words, limit, options)?;
-    let (clock, fields) = (Clock::new(options.at, context.now())?, options.fields);
-    let mut store = Store::new(context.opener().open(&words[0], Access::Read), Some(limit));
-    store.read(Some(limit), Purpose::Read, clock)?;
-    match &mut store {
-        Store::Packed(packed) => {
-            answer(&mut Claim::new(limit, packed, clock), command, fields, reply)
+pub fn run(context: &mut Context, command: Command, words: &[Text]) -> Result<Reply, Error> {
+    let mut request = syntax::parse(command, words)?;
+    let (claim, fields) = (&mut request.claims[0], request.options.fields);
+    let clock = Clock::new(request.options.at, context.now())?;
+    let (key, has_rule) =
+        (context.opener().open(&words[0], Access::Read), !claim.limit.rule.quotas.is_empty());
+    let store = &mut Store::open(key, has_rule.then_some(&claim.limit), Purpose::Read, clock)?;
+    if !has_rule {
+        if !store.exists() {
+            return Ok(Reply::Nil);
         }
-        plain => answer(&mut Claim::new(limit, plain, clock), command, fields, reply),
+        claim.limit.rule =
+            notes::recorded_rule(store, clock).ok_or(sliding_window_core::Error::NoRule)?;
     }
-    Ok(())
-}
-
-#[inline(always)]
-fn answer(claim: &mut Claim<'_, impl Stored>, command: Command, fields: Fields, reply: &mut Reply) {
-    *reply = match command {
-        Command::Available | Command::CounterAvailable => Reply::Integer(available(claim) as i64),
+    Ok(match command {
+        Command::Available | Command::CounterAvailable => {
+            Reply::Integer(engine::available(claim, store, clock)? as i64)
+        }
         Command::Ttl | Command::CounterTtl => {
-            Reply::Integer(inspect(claim, const { Fields::of(&[Field::Wait]) }).wait.to_reply())
+            let fields = const { Fields::of(&[Field::Wait]) };
+            Reply::Integer(engine::inspect(claim, store, clock, fields)?[Field::Wait])
         }
         _ if fields.is_empty() => {
-            let (fields, shape) = (Fields::OF_WINDOW, Shape::Maps(claim.ledger().name()));
-            Reply::Statuses { statuses: inspect_windows(claim, fields), fields, shape }
+            let rule = &claim.limit.rule;
+            let texts = vec![
+                ("store", store.kind().0.into()),
+                ("rule", rule_word(&rule.quotas).to_string()),
+                ("algorithm", syntax::algorithm_words(rule.algorithm)),
+            ];
+            Reply::Windows { windows: engine::inspect_windows(claim, store, clock)?, texts }
         }
         _ => {
-            Reply::Statuses { statuses: [inspect(claim, fields)].into(), fields, shape: Shape::One }
+            let statuses = [engine::inspect(claim, store, clock, fields)?].into();
+            Reply::Statuses { statuses, fields, is_nested: false }
         }
-    };
+    })
 }
 
-pub fn top(context: &Context, words: &[Text], reply: &mut Reply) -> Result<(), Error> {
+pub fn top(context: &Context, words: &[Text]) -> Result<Reply, Error> {
     if !context.is_admin() {
         return Err(Error::NotAdmin);
     }
-    *reply = Reply::Top(stats::top::list(context, syntax::parse_top(words)?, context.now()));
-    Ok(())
+    Ok(Reply::Top(stats::top::list(context, syntax::parse_top(words)?, context.now())))
 }

@@ -20,7 +20,6 @@ pub struct Context(pub(super) *mut RedisModuleCtx);
 
 impl Context {
     /// The server's clock in Unix milliseconds.
-    #[inline]
     pub fn now(&self) -> i64 {
         // SAFETY: neither takes an argument. The cached clock is the one that expires keys, and
         // costs no system call, but Redis 7.0 does not export it.
@@ -37,14 +36,12 @@ impl Context {
         unsafe { api!(RedisModule_GetContextFlags)(self.0) as u32 & flag != 0 }
     }
 
-    #[inline]
     pub fn reply_integer(&self, value: i64) {
         // SAFETY: the context is live.
         unsafe { api!(RedisModule_ReplyWithLongLong)(self.0, value) };
     }
 
     /// The next `len` replies are the array's elements.
-    #[inline]
     pub fn reply_array(&self, len: usize) {
         // SAFETY: the context is live.
         unsafe { api!(RedisModule_ReplyWithArray)(self.0, len as c_long) };
@@ -56,7 +53,6 @@ impl Context {
         unsafe { api!(RedisModule_ReplyWithMap)(self.0, len as c_long) };
     }
 
-    #[inline]
     pub fn reply_bytes_or_null(&self, bytes: Option<&[u8]>) {
         // SAFETY: the context is live, and the server copies the bytes.
         unsafe {
@@ -79,7 +75,6 @@ impl Context {
 
     /// Tells keyspace subscribers that `key` changed. Other modules' listeners run inside this
     /// call, and `&mut self` shows that every key is closed.
-    #[inline]
     pub fn announce(&mut self, key: &Text, class: EventClass, event: &CStr) {
         let class: c_int = match class {
             EventClass::String => raw::REDISMODULE_NOTIFY_STRING,

@@ -56,7 +56,6 @@ impl<'a> Group<'a> {
         Ok(group)
     }
 
-    #[inline]
     pub fn handle(&self, index: usize) -> Handle {
         self.members[index].handle.get().unwrap_or_else(|| give_up())
     }

@@ -13,7 +13,6 @@ const END: *const RedisModuleString = ptr::null();
 const DELETE: *mut RedisModuleString = ptr::without_provenance_mut(1);
 
 impl Key<'_> {
-    #[inline]
     pub fn hash_get(&self, field: &Text) -> Option<Text> {
         let mut value = ptr::null_mut::<RedisModuleString>();
         // SAFETY: the list is one field, where to put its value, and a null. The value is ours.
@@ -23,7 +22,6 @@ impl Key<'_> {
         }
     }
 
-    #[inline]
     pub fn hash_set(&mut self, pairs: &[[&Text; 2]]) {
         for [field, value] in pairs {
             self.hash_write(field, value.raw());
@@ -31,7 +29,6 @@ impl Key<'_> {
         self.replicate(c"HSET", pairs.as_flattened().iter().copied());
     }
 
-    #[inline]
     pub fn hash_remove(&mut self, fields: &[Text]) {
         for field in fields {
             self.hash_write(field, DELETE);
@@ -41,7 +38,6 @@ impl Key<'_> {
         }
     }
 
-    #[inline]
     fn hash_write(&mut self, field: &Text, value: *mut RedisModuleString) {
         // SAFETY: the list is one field, a live string or `DELETE`, and a null. Both are copied.
         let set =

@@ -15,7 +15,6 @@ impl Kept {
         Self(OnceCell::new())
     }
 
-    #[inline(always)]
     pub fn get<'a>(&'a self, _: &Key<'a>, make: impl FnOnce() -> Text) -> &'a Text {
         self.0.get_or_init(make)
     }

@@ -58,18 +58,15 @@ enum Place<'a> {
 pub struct Opener<'a>(&'a Context);
 
 impl Context {
-    #[inline(always)]
     pub fn opener(&mut self) -> Opener<'_> {
         Opener(self)
     }
 
-    #[inline]
     pub(super) fn open_for_writing(&self, name: &Text, flags: c_int) -> Handle {
         let handle = self.open_handle(name, Access::Write.mode() | flags);
         handle.expect("a key opens for writing even if it is missing")
     }
 
-    #[inline]
     fn open_handle(&self, name: &Text, mode: c_int) -> Option<Handle> {
         // SAFETY: the context is live, and the server takes its own reference to the name.
         NonNull::new(unsafe { api!(RedisModule_OpenKey)(self.0, name.raw(), mode) })
@@ -77,19 +74,13 @@ impl Context {
 }
 
 impl<'a> Opener<'a> {
-    pub fn context(&self) -> &'a Context {
-        self.0
-    }
-
     /// `None` for a missing key, unless `access` is for writing.
-    #[inline(always)]
     pub fn open(self, name: &'a Text, access: Access) -> Option<Key<'a>> {
         let place = Place::Alone(self.0.open_handle(name, access.mode())?.into());
         Some(Key { context: self.0, name, place, access, changed: false })
     }
 
     /// Opens keys for writing, or refuses several whose slot is moving. Panics on a repeated name.
-    #[inline]
     pub fn open_all<'n: 'a>(
         self,
         names: impl ExactSizeIterator<Item = &'n Text> + Clone,
@@ -115,7 +106,6 @@ impl<'a> Opener<'a> {
 
 impl Key<'_> {
     /// Valid until the next write to any key. Unwinds if a listener has changed this one.
-    #[inline]
     pub(super) fn raw(&self) -> *mut RedisModuleKey {
         match &self.place {
             Place::Alone(handle) => handle.get().as_ptr(),
@@ -125,7 +115,6 @@ impl Key<'_> {
 
     /// Makes a write that creates a missing key, or that deletes one of at most `removed` elements.
     /// Every such write must come through here, because it runs other modules' listeners.
-    #[inline]
     pub(super) fn write(&self, removed: usize, write: impl FnOnce(*mut RedisModuleKey) -> c_int) {
         match &self.place {
             Place::InGroup(group, index) if self.len() <= removed => {
@@ -152,7 +141,6 @@ impl Key<'_> {
         }
     }
 
-    #[inline]
     pub fn key_type(&self) -> KeyType {
         // SAFETY: the handle is open.
         match unsafe { api!(RedisModule_KeyType)(self.raw()) } as isize {
@@ -166,14 +154,12 @@ impl Key<'_> {
     }
 
     /// Bytes of a string, fields of a hash or members of a sorted set.
-    #[inline]
     pub fn len(&self) -> usize {
         // SAFETY: the handle is open.
         unsafe { api!(RedisModule_ValueLength)(self.raw()) }
     }
 
     /// When the key expires, in Unix milliseconds.
-    #[inline(always)]
     pub fn expiry(&self) -> Option<i64> {
         // SAFETY: the handle is open.
         if unsafe { api!(RedisModule_KeyType)(self.raw()) } as isize
@@ -206,7 +192,6 @@ impl Key<'_> {
 }
 
 impl Drop for Key<'_> {
-    #[inline]
     fn drop(&mut self) {
         let handle = match &self.place {
             Place::Alone(handle) => Some(handle.get()),

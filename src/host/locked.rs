@@ -15,7 +15,6 @@ impl<T: Default> Locked<T> {
         Self(RefCell::new(None))
     }
 
-    #[inline]
     pub fn get<'a>(&'a self, _: &'a Context) -> RefMut<'a, T> {
         RefMut::map(self.0.borrow_mut(), Option::get_or_insert_default)
     }

@@ -41,7 +41,6 @@ pub(super) fn is_cluster() -> bool {
 ///
 /// It is off, or a denial would trip them, except while a changed key closes. That does what
 /// `SignalModifiedKey` does, without the second lookup of the key that Redis 8.8 makes there.
-#[inline]
 pub(super) fn signal_on_close(context: &Context, signal: bool) {
     let silent = if signal { 0 } else { raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED };
     // SAFETY: the context is live. The server only stores the bits, and reads them on each close.

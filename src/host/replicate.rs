@@ -17,7 +17,6 @@ static OFFSETS: [Kept; FULL_HEAD] = [const { Kept::new() }; FULL_HEAD];
 
 impl Key<'_> {
     /// Queues `command key arguments...` for replicas and the AOF, and counts toward save points.
-    #[inline]
     pub(super) fn replicate<'t>(
         &mut self,
         command: &CStr,
@@ -45,7 +44,6 @@ impl Key<'_> {
     }
 
     /// Queues a `SETRANGE`.
-    #[inline(always)]
     pub(super) fn replicate_range(&mut self, offset: usize, bytes: &[u8]) {
         self.changed = true;
         let (ctx, command, key) = (self.context.0, c"SETRANGE".as_ptr(), self.name.raw());

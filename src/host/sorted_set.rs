@@ -41,7 +41,6 @@ enum State {
 }
 
 impl Key<'_> {
-    #[inline]
     pub fn members(&mut self, scores: Scores, direction: Direction) -> Members<'_> {
         let (handle, Scores { above, through }) = (self.raw(), scores);
         let exclusive = (above != f64::NEG_INFINITY).into();
@@ -59,7 +58,6 @@ impl Key<'_> {
         Members { handle, direction, state, key: PhantomData }
     }
 
-    #[inline]
     pub fn score(&self, member: &Text) -> Option<f64> {
         let mut score = 0.0;
         // SAFETY: the handle is open and the member is live.
@@ -68,7 +66,6 @@ impl Key<'_> {
     }
 
     /// Adds a member that is not in the set: updating one upsets Redis 8's `INFO keysizes`.
-    #[inline]
     pub fn add_member(&mut self, score: f64, member: Text) {
         // SAFETY: the handle is open, the member is copied, and the flags may be null.
         self.write(0, |key| unsafe {
@@ -78,7 +75,6 @@ impl Key<'_> {
     }
 
     /// Removing the last member deletes the key, and its expiry with it.
-    #[inline]
     pub fn remove_members(&mut self, members: &[Text]) {
         for member in members {
             // SAFETY: the handle is open, the member is live, and the result may be null.
@@ -112,7 +108,6 @@ impl Key<'_> {
 }
 
 /// A score as a command takes it. Whole numbers are the usual case, and far quicker.
-#[inline]
 fn spell(prefix: &str, score: f64) -> ArrayString<32> {
     let mut text = ArrayString::new();
     text.push_str(prefix);
@@ -125,7 +120,6 @@ fn spell(prefix: &str, score: f64) -> ArrayString<32> {
 
 impl Members<'_> {
     /// Moves to the next member, if there is one.
-    #[inline]
     pub fn advance(&mut self) -> bool {
         // SAFETY: the key is borrowed, so the set has not changed since the range was set up.
         let step = || unsafe {
@@ -141,7 +135,6 @@ impl Members<'_> {
     }
 
     /// Advances up to `most` times, and says how many.
-    #[inline]
     pub fn pass(&mut self, most: usize) -> usize {
         (0..most).take_while(|_| self.advance()).count()
     }
@@ -150,7 +143,6 @@ impl Members<'_> {
 impl Iterator for Members<'_> {
     type Item = (f64, Text);
 
-    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         let mut score = 0.0;
         // SAFETY: as in `advance`. The member is a copy, and ours.
@@ -160,7 +152,6 @@ impl Iterator for Members<'_> {
         Some((score, member))
     }
 
-    #[inline]
     fn nth(&mut self, skipped: usize) -> Option<Self::Item> {
         (self.pass(skipped) == skipped).then(|| self.next())?
     }

@@ -34,19 +34,16 @@ pub struct StringKey<'a> {
 }
 
 impl<'a> StringKey<'a> {
-    #[inline(always)]
     pub fn new(key: Key<'a>) -> Self {
         Self { value: map(&key), key, replacement: None, latest: 0..0, earlier: SmallVec::new() }
     }
 
-    #[inline(always)]
     fn replicate_range(&mut self, range: Range<usize>) {
         // SAFETY: see the field. Replicating does not touch the value.
         self.key.replicate_range(range.start, unsafe { &self.value.as_ref()[range] });
     }
 
     /// Replicates the changes so far, and sets the expiry if there is a new one.
-    #[inline(never)]
     fn flush(&mut self, expiry: Option<i64>) {
         self.earlier.extend(Some(take(&mut self.latest)).filter(|range| !range.is_empty()));
         self.earlier.sort_unstable_by_key(|range| range.start);
@@ -110,7 +107,6 @@ impl<'a> StringKey<'a> {
         self.value = map(&self.key);
     }
 
-    #[inline]
     fn bytes_mut(&mut self) -> &mut [u8] {
         assert!(self.key.access == Access::Write);
         // SAFETY: mapped for writing, so the server has made the value unshared. For a missing key
@@ -120,7 +116,6 @@ impl<'a> StringKey<'a> {
 }
 
 /// Widens `range` to take in `other`, if they are near.
-#[inline]
 fn join(range: &mut Range<usize>, other: &Range<usize>) -> bool {
     let is_near = other.start <= range.end + NEAR && range.start <= other.end + NEAR;
     if is_near {
@@ -129,7 +124,6 @@ fn join(range: &mut Range<usize>, other: &Range<usize>) -> bool {
     is_near
 }
 
-#[inline]
 fn map(key: &Key<'_>) -> NonNull<[u8]> {
     let mut len = 0;
     // SAFETY: the handle is open. The result is null for a key of another type.
@@ -138,14 +132,12 @@ fn map(key: &Key<'_>) -> NonNull<[u8]> {
 }
 
 impl Image for StringKey<'_> {
-    #[inline]
     fn bytes(&self) -> &[u8] {
         self.key.raw(); // Unwinds if a listener has moved the bytes.
         // SAFETY: see the field.
         unsafe { self.value.as_ref() }
     }
 
-    #[inline(always)]
     fn edit(&mut self, range: Range<usize>) -> &mut [u8] {
         self.key.raw(); // As in `bytes`.
         if range.end > self.value.len() {
@@ -164,12 +156,10 @@ impl Image for StringKey<'_> {
         self.value = NonNull::from(&mut self.replacement.insert(bytes)[..]);
     }
 
-    #[inline(always)]
     fn expiry(&self) -> Option<i64> {
         self.key.expiry()
     }
 
-    #[inline(always)]
     fn finish(&mut self, expiry: Option<i64>) {
         if expiry.is_some()
             || self.replacement.is_some()
@@ -185,7 +175,6 @@ impl Image for StringKey<'_> {
 
 impl Drop for StringKey<'_> {
     /// Only a panic leaves changes unsent. Replicas must get even those, or they would drift.
-    #[inline]
     fn drop(&mut self) {
         if self.replacement.is_some() || !self.latest.is_empty() {
             self.flush(None);

@@ -7,7 +7,6 @@ use redis_module::raw::RedisModuleString;
 pub struct Text(NonNull<RedisModuleString>);
 
 impl Text {
-    #[inline]
     pub fn new(bytes: &[u8]) -> Self {
         // SAFETY: the server copies `bytes`. With no context, the reference is ours to free.
         let text = unsafe {
@@ -20,24 +19,20 @@ impl Text {
         text.expect("the server aborts rather than fail an allocation")
     }
 
-    #[inline]
     pub fn from_integer(value: i64) -> Self {
         Self::new(itoa::Buffer::new().format(value).as_bytes())
     }
 
     /// # Safety
     /// `raw` is null, or a reference that the caller owns and gives up.
-    #[inline]
     pub(super) unsafe fn from_raw(raw: *mut RedisModuleString) -> Option<Self> {
         NonNull::new(raw).map(Self)
     }
 
-    #[inline]
     pub(super) fn raw(&self) -> *mut RedisModuleString {
         self.0.as_ptr()
     }
 
-    #[inline]
     pub fn bytes(&self) -> &[u8] {
         let mut len = 0;
         // SAFETY: the string lives as long as `self`, and nothing here changes one in place.
@@ -49,14 +44,12 @@ impl Text {
 }
 
 impl AsRef<[u8]> for Text {
-    #[inline]
     fn as_ref(&self) -> &[u8] {
         self.bytes()
     }
 }
 
 impl Drop for Text {
-    #[inline]
     fn drop(&mut self) {
         // SAFETY: an owned `Text` holds one reference. A command's arguments are only borrowed.
         unsafe { api!(RedisModule_FreeString)(ptr::null_mut(), self.raw()) }

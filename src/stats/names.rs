@@ -3,7 +3,8 @@
 use std::ffi::CString;
 
 use foldhash::HashMap;
-use sliding_window_core::{Name, Standing};
+use sliding_window_core::engine::Standing;
+use sliding_window_core::limit::Name;
 
 use crate::host::{Context, Info, Locked};
 
@@ -21,7 +22,7 @@ pub fn count(context: &Context, name: Name<'_>, standing: Standing) {
         Standing::Admitted => 0,
         Standing::Blocked => 1,
         Standing::Shadowed => 2,
-        Standing::Bystander => return,
+        Standing::Bystander | Standing::Settled => return,
     };
     let mut by_name = BY_NAME.get(context);
     if let Some(counts) = by_name.get_mut(name.bytes()) {

@@ -65,7 +65,6 @@ impl Table {
 
 impl Row {
     /// Takes a denial off the weakest slot, and gives `key` that slot if it is then empty.
-    #[inline(never)]
     fn contend(&mut self, key: &[u8], fingerprint: u32) {
         // Ties go to a slot that depends on the key, so that a newcomer is not always the next to go.
         let slots = (0..SLOTS).map(|step| (fingerprint as usize / 2 + step) % SLOTS);
@@ -83,7 +82,6 @@ impl Row {
     }
 }
 
-#[inline(always)]
 fn table(context: &Context, now: i64) -> RefMut<'_, Table> {
     let mut table = TABLE.get(context);
     if !(0..MINUTE).contains(&(now - table.start)) {
@@ -92,7 +90,6 @@ fn table(context: &Context, now: i64) -> RefMut<'_, Table> {
     table
 }
 
-#[inline(always)]
 pub fn count(context: &Context, key: &[u8], now: i64) {
     let mut table = table(context, now);
     let hash = table.hasher.hash_one(key);

@@ -7,243 +7,185 @@ mod hash;
 mod sorted_set;
 
 use hash::Hash;
-use sliding_window_core::packed::{self, Contents, Image, Packed};
-use sliding_window_core::{
-    Algorithm, Ban, Charge, Clock, Edit, Held, Ledger, Limit, ReceiptText, Salt, Stamp, Storage,
-    Write,
-};
+use sliding_window_core::engine::{Clock, Edit, Held, Ledger, ReceiptText, Salt, Write, notes};
+use sliding_window_core::limit::{Algorithm, Limit, Stamp, Storage};
+use sliding_window_core::packed::{self, Contents, Image, Memory, Packed};
 pub use sorted_set::Purpose;
-use sorted_set::{MixedSet, SortedSet};
+use sorted_set::SortedSet;
 
 use crate::error::Error;
 use crate::host::{EventClass, Key, KeyType, StringKey};
 
-/// A ledger in a key. A command that is written against this can be compiled for the packed store
-/// alone, which saves asking at each step which store it has.
-pub trait Stored: Ledger {
-    /// As `SW.INFO` gives it.
-    fn name(&self) -> &'static str;
-
-    fn event_class(&self) -> EventClass;
-
-    fn exists(&self) -> bool;
-}
-
-#[expect(
-    clippy::large_enum_variant,
-    reason = "the largest is the usual one, and lives on the stack"
-)]
-#[repr(u8)] // A plain tag is quicker to test.
 pub enum Store<'a> {
     Packed(Packed<StringKey<'a>>),
     SortedSet(SortedSet<'a>),
-    MixedSet(MixedSet<'a>),
     Hash(Hash<'a>),
-    /// A key that has not been read yet, or none, in a call that will not make one.
-    Blank(Option<Key<'a>>),
+    /// What a key holds, packed but not stored there yet. With no key, a read of a missing one.
+    Unsaved(Packed<Memory>, Option<Key<'a>>),
 }
 
-/// Evaluates `$call` on the ledger inside a store, or `$missing` if there is none.
+/// Evaluates `$call` on the ledger inside a store.
 macro_rules! on_ledger {
-    ($store:expr, $ledger:ident => $call:expr, $missing:expr) => {
+    ($store:expr, $ledger:ident => $call:expr) => {
         match $store {
             Store::Packed($ledger) => $call,
             Store::SortedSet($ledger) => $call,
             Store::Hash($ledger) => $call,
-            Store::MixedSet($ledger) => $call,
-            Store::Blank(_) => $missing,
+            Store::Unsaved($ledger, _) => $call,
         }
     };
 }
 
 impl<'a> Store<'a> {
     /// An old key keeps its store. A new one gets the store that `limit` asks for, or is packed if
-    /// the call has no limit. [`Self::read`] must follow: a store is large, so it is filled in place.
-    #[inline(always)]
-    pub fn new(key: Option<Key<'a>>, limit: Option<&Limit<'_>>) -> Self {
-        let is_packed = |key: &Key<'_>| match key.key_type() {
-            // Mapping a short string would change how the server encodes it.
-            KeyType::String => key.len() >= packed::MIN_LEN,
-            KeyType::Missing => limit.is_none_or(|limit| limit.storage == Storage::Packed),
-            _ => false,
-        };
-        match key {
-            Some(key) if is_packed(&key) => Self::Packed(Packed::blank(StringKey::new(key))),
-            key => Self::Blank(key),
-        }
-    }
-
-    #[inline(always)]
-    pub fn read(
-        &mut self,
+    /// the call has no limit.
+    pub fn open(
+        key: Option<Key<'a>>,
         limit: Option<&Limit<'_>>,
         purpose: Purpose,
         clock: Clock,
-    ) -> Result<(), Error> {
-        match self {
-            Self::Packed(packed) => Ok(packed.read()?),
-            Self::Blank(key) => {
-                key.take().map_or(Ok(()), |key| self.read_plain(key, limit, purpose, clock))
+    ) -> Result<Self, Error> {
+        let Some(key) = key else { return Ok(Self::default()) };
+        let is_log = limit.map(|limit| limit.rule.algorithm == Algorithm::Log);
+        let wants_packed = limit.is_none_or(|limit| limit.storage == Storage::Packed);
+        match (key.key_type(), is_log) {
+            // Mapping a short string would change how the server encodes it.
+            (KeyType::String, _) if key.len() < packed::MIN_LEN => Err(Error::WRONG_TYPE),
+            (KeyType::String, _) => Ok(Self::Packed(Packed::open(StringKey::new(key))?)),
+            (KeyType::Missing, _) if wants_packed => {
+                Ok(Self::Packed(Packed::open(StringKey::new(key))?))
             }
-            _ => Ok(()),
+            (KeyType::Missing, Some(false)) => Ok(Self::Hash(Hash::empty(key))),
+            (KeyType::SortedSet, Some(false)) => Err(Error::IsLog),
+            (KeyType::SortedSet | KeyType::Missing, _) => {
+                Self::open_set(key, limit, purpose, clock)
+            }
+            (KeyType::Hash, Some(true)) => {
+                Err(Hash::open(key).map_or_else(Error::from, |_| Error::IsCounter))
+            }
+            (KeyType::Hash, _) => Ok(Self::Hash(Hash::open(key)?)),
+            (KeyType::Other, _) => Err(Error::WRONG_TYPE),
         }
     }
 
-    #[inline(never)]
-    fn read_plain(
-        &mut self,
+    fn open_set(
         key: Key<'a>,
         limit: Option<&Limit<'_>>,
         purpose: Purpose,
         clock: Clock,
-    ) -> Result<(), Error> {
-        match (key.key_type(), limit.map(|limit| matches!(limit.rule.algorithm, Algorithm::Log))) {
-            (KeyType::Missing, Some(false)) => *self = Self::Hash(Hash::empty(key)),
-            (KeyType::SortedSet, Some(false)) => return Err(Error::IsLog),
-            (KeyType::SortedSet | KeyType::Missing, _) => {
-                *self = Self::SortedSet(SortedSet::new(key, limit, clock));
-                let Self::SortedSet(set) = self else { unreachable!("just set") };
-                set.read(limit);
-                let Some(header) = set.mixed_header() else { return set.guard(purpose, limit) };
-                if let Self::SortedSet(set) = std::mem::replace(self, Self::Blank(None)) {
-                    *self = Self::MixedSet(MixedSet::new(set.into_key(), header));
-                }
-            }
-            (KeyType::Hash, Some(true)) => {
-                return Err(Hash::open(key).map_or_else(Error::from, |_| Error::IsCounter));
-            }
-            (KeyType::Hash, _) => *self = Self::Hash(Hash::open(key)?),
-            (KeyType::String | KeyType::Other, _) => return Err(Error::WRONG_TYPE),
+    ) -> Result<Self, Error> {
+        let mut set = SortedSet::open(key, limit, purpose, clock);
+        if set.has_costs()? {
+            return Ok(Self::SortedSet(set).unsaved());
         }
-        Ok(())
+        set.guard(purpose, limit)?;
+        Ok(Self::SortedSet(set))
+    }
+
+    /// As `SW.INFO` gives it, and the class of its keyspace events.
+    pub fn kind(&self) -> (&'static str, EventClass) {
+        match self {
+            Self::Packed(_) => ("packed", EventClass::String),
+            Self::SortedSet(_) | Self::Unsaved(_, Some(_)) => ("zset", EventClass::SortedSet),
+            Self::Hash(_) => ("hash", EventClass::Hash),
+            Self::Unsaved(_, None) => ("none", EventClass::String),
+        }
+    }
+
+    pub fn exists(&self) -> bool {
+        match self {
+            Self::Packed(packed) => !packed.image().bytes().is_empty(),
+            Self::SortedSet(set) => set.exists(),
+            Self::Hash(hash) => hash.exists(),
+            Self::Unsaved(_, key) => key.is_some(),
+        }
     }
 
     /// Whether the key's store can take `write` as it is.
-    #[inline]
     fn can_hold(&self, write: &Write<'_>) -> bool {
-        match (self, &write.edit) {
-            (Self::Packed(_) | Self::Blank(_), _) => true,
-            _ if write.ban.is_some() => false,
-            (_, None) => true,
-            (Self::SortedSet(_), Some(edit)) => SortedSet::can_hold(edit),
-            (Self::Hash(hash), Some(edit)) => hash.can_hold(edit),
-            (Self::MixedSet(_), Some(_)) => false,
+        let is_plain = !write.notes.as_deref().is_some_and(notes::stand_alone);
+        match self {
+            Self::Packed(_) => true,
+            Self::SortedSet(_) => is_plain && write.edit.as_ref().is_none_or(SortedSet::can_hold),
+            Self::Hash(hash) => is_plain && hash.can_hold(write),
+            Self::Unsaved(..) => false,
         }
     }
 
-    /// Moves the key to the packed store, with its units, IDs and receipts, and makes `write` there.
-    #[inline(never)]
-    fn move_and_commit(&mut self, write: &Write<'_>) {
+    /// A plain key, with its units, IDs, receipts and notes, as the packed store would hold it.
+    fn unsaved(self) -> Self {
         let (mut contents, salt, expiry) = (Contents::default(), self.salt(), self.expiry());
-        let mut key = match std::mem::replace(self, Self::Blank(None)) {
+        let notes = self.notes().to_vec();
+        let key = match self {
             Self::SortedSet(set) => set.unload(&mut contents),
-            Self::MixedSet(set) => set.unload(&mut contents),
             Self::Hash(hash) => hash.unload(&mut contents),
-            Self::Packed(_) | Self::Blank(_) => unreachable!("these hold everything"),
+            packed => return packed,
+        };
+        Self::Unsaved(Packed::build(contents, salt, &notes, expiry), Some(key))
+    }
+
+    #[cold]
+    fn move_and_commit(&mut self, write: &Write<'_>) {
+        let Self::Unsaved(packed, Some(mut key)) = std::mem::take(self).unsaved() else {
+            unreachable!("a write opens its key for writing")
         };
         if key.len() > 0 {
             key.unlink();
         }
-        let mut packed = Packed::build(StringKey::new(key), contents, salt);
-        packed.commit(&Write { expiry: write.expiry.or(expiry), ..write.clone() });
+        let expiry = write.expiry.or(packed.expiry());
+        let mut packed = packed.move_to(StringKey::new(key));
+        packed.commit(&Write { expiry, ..write.clone() });
         *self = Self::Packed(packed);
     }
 }
 
-impl Stored for Packed<StringKey<'_>> {
-    fn name(&self) -> &'static str {
-        "packed"
-    }
-
-    fn event_class(&self) -> EventClass {
-        EventClass::String
-    }
-
-    fn exists(&self) -> bool {
-        !self.image().bytes().is_empty()
-    }
-}
-
-impl Stored for Store<'_> {
-    fn name(&self) -> &'static str {
-        match self {
-            Self::Blank(_) => "none",
-            Self::SortedSet(_) | Self::MixedSet(_) => "zset",
-            Self::Hash(_) => "hash",
-            Self::Packed(packed) => packed.name(),
-        }
-    }
-
-    #[inline]
-    fn event_class(&self) -> EventClass {
-        match self {
-            Self::Blank(_) | Self::Packed(_) => EventClass::String,
-            Self::SortedSet(_) | Self::MixedSet(_) => EventClass::SortedSet,
-            Self::Hash(_) => EventClass::Hash,
-        }
-    }
-
-    fn exists(&self) -> bool {
-        match self {
-            Self::Packed(packed) => packed.exists(),
-            Self::SortedSet(set) => set.exists(),
-            Self::Hash(hash) => hash.exists(),
-            Self::MixedSet(_) => true,
-            Self::Blank(_) => false,
-        }
+impl Default for Store<'_> {
+    fn default() -> Self {
+        Self::Unsaved(Packed::default(), None)
     }
 }
 
 impl Ledger for Store<'_> {
-    #[inline(always)]
     fn units_after(&mut self, time: Stamp) -> u64 {
-        on_ledger!(self, ledger => ledger.units_after(time), 0)
+        on_ledger!(self, ledger => ledger.units_after(time))
     }
 
-    #[inline]
     fn last_to_leave(&mut self, keep: u64) -> Option<Stamp> {
-        on_ledger!(self, ledger => ledger.last_to_leave(keep), None)
+        on_ledger!(self, ledger => ledger.last_to_leave(keep))
     }
 
-    #[inline(always)]
-    fn has_after(&mut self, time: Stamp) -> bool {
-        on_ledger!(self, ledger => ledger.has_after(time), false)
-    }
-
-    #[inline]
     fn named(&mut self, name: &[u8]) -> Option<Held> {
-        on_ledger!(self, ledger => ledger.named(name), None)
+        on_ledger!(self, ledger => ledger.named(name))
     }
 
     fn salt(&self) -> Option<Salt> {
-        on_ledger!(self, ledger => ledger.salt(), None)
+        on_ledger!(self, ledger => ledger.salt())
     }
 
-    #[inline]
-    fn receipt(&mut self, charge: &Charge<'_>) -> ReceiptText {
-        on_ledger!(self, ledger => ledger.receipt(charge), unreachable!("a charge makes its key"))
+    fn notes(&self) -> &[u8] {
+        on_ledger!(self, ledger => ledger.notes())
     }
 
-    #[inline(always)]
-    fn ban(&self) -> Option<Ban> {
-        on_ledger!(self, ledger => ledger.ban(), None)
-    }
-
-    #[inline(always)]
     fn expiry(&self) -> Option<i64> {
-        on_ledger!(self, ledger => ledger.expiry(), None)
+        on_ledger!(self, ledger => ledger.expiry())
     }
 
-    #[inline(always)]
     fn check(&mut self, edit: &Edit<'_>) -> Result<(), sliding_window_core::Error> {
-        on_ledger!(self, ledger => ledger.check(edit), Ok(()))
+        on_ledger!(self, ledger => ledger.check(edit))
     }
 
-    #[inline]
     fn commit(&mut self, write: &Write<'_>) {
         if !self.can_hold(write) {
             return self.move_and_commit(write);
         }
-        on_ledger!(self, ledger => ledger.commit(write), unreachable!("a write opens its key for writing"));
+        on_ledger!(self, ledger => ledger.commit(write));
+    }
+
+    fn has_after(&mut self, time: Stamp) -> bool {
+        on_ledger!(self, ledger => ledger.has_after(time))
+    }
+
+    fn receipt(&self, held: &Held) -> ReceiptText {
+        on_ledger!(self, ledger => ledger.receipt(held))
     }
 }

@@ -2,10 +2,11 @@ use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
 use arrayvec::ArrayString;
-use sliding_window_core::{
-    Algorithm, BanRule, Buckets, Limit, MAX_WINDOWS, Name, Quota, Rule, ScoreUnit, Storage, Units,
-    Window, syntax,
+use sliding_window_core::limit::{
+    Algorithm, BanRule, Buckets, Calendar, Limit, MAX_WINDOWS, Name, Quota, Rule, ScoreUnit,
+    Storage, Units, Window,
 };
+use sliding_window_core::syntax;
 
 use crate::error::Error;
 use crate::numbers::{ban_span, millis, round_down, unix_millis};
@@ -44,9 +45,7 @@ impl Config {
     /// `10/s,100/m,5000/d`. It is counted exactly, in the packed store. A window of months or a
     /// year needs [`Config::fixed`].
     pub fn parse(rule: &str) -> Result<Self, Error> {
-        let mut quotas = Default::default();
-        syntax::quotas(rule.as_bytes(), &mut quotas)?;
-        Ok(Self::of(&quotas).packed())
+        Ok(Self::of(&syntax::quotas(rule.as_bytes())?).packed())
     }
 
     /// Counts in `count` buckets per window, from 1 to 3,600.
@@ -61,12 +60,13 @@ impl Config {
 
     /// Counts in periods of the UTC calendar. All room returns when a period ends.
     pub fn fixed(self) -> Self {
-        Self { algorithm: Algorithm::FIXED, ..self }
+        Self { algorithm: Algorithm::Fixed(Calendar::default()), ..self }
     }
 
     /// The same, with periods counted from `start`, such as the start of a subscription.
     pub fn fixed_from(self, start: SystemTime) -> Result<Self, Error> {
-        Ok(Self { algorithm: Algorithm::fixed_from(unix_millis(start))?, ..self })
+        let calendar = Calendar::default().starting(unix_millis(start))?;
+        Ok(Self { algorithm: Algorithm::Fixed(calendar), ..self })
     }
 
     /// Creates keys in the packed store, which is the smallest and fastest.
@@ -110,15 +110,15 @@ impl Config {
         }
     }
 
-    /// The core's form of this, with a cost of 1.
-    pub(crate) fn limit<'a>(&'a self, key: &'a [u8]) -> Result<Limit<'a>, Error> {
+    /// The core's form of this.
+    pub(crate) fn limit(&self) -> Result<Limit<'_>, Error> {
         let quotas = self.quotas.iter().map_while(|&quota| quota).collect();
         Ok(Limit {
             storage: self.storage,
             ban: self.ban,
             shadow: self.shadow,
             name: self.name.as_ref().map(|name| Name::new(name.as_bytes())).transpose()?,
-            ..Limit::new(key, Rule { quotas, algorithm: self.algorithm })
+            rule: Rule { quotas, algorithm: self.algorithm },
         })
     }
 }

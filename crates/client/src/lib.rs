@@ -34,7 +34,7 @@ pub use options::{Fallback, Options};
 pub use redis;
 pub use remote::Outage;
 pub use request::Request;
-pub use sliding_window_core::ScoreUnit;
+pub use sliding_window_core::limit::ScoreUnit;
 pub use statistics::{DeniedKey, NameCounts};
 pub use status::{Details, Receipt, Status, WindowInfo};
 #[cfg(feature = "tower")]

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use sliding_window_core::Units;
-use sliding_window_core::syntax::Command;
+use sliding_window_core::engine::Amendment;
+use sliding_window_core::limit::Units;
 
 use crate::backend::{AnyBackend, Backend};
 use crate::config::Config;
@@ -40,11 +40,13 @@ impl<B: AnyBackend> Limiter<B> {
 
     fn amendment<'a>(
         &'a self,
-        command: Command,
+        kind: fn(&'a [u8], Units) -> Amendment<'a>,
         receipt: &'a Receipt,
         units: u64,
     ) -> Result<Amend<'a>, Error> {
-        Ok(Amend { key: &self.key, receipt, units: Units::new(units, "units")?, command })
+        let amendment = kind(receipt.as_bytes(), Units::new(units, "units")?);
+        let (at, is_only_local) = (checked_time(self.at)?, receipt.is_only_local);
+        Ok(Amend { key: &self.key, amendment, at, is_only_local })
     }
 }
 
@@ -84,13 +86,13 @@ macro_rules! calls {
         /// Makes a charge hold exactly `units`, wherever it was made. 0 releases it. It is safe to
         /// repeat, and returns the units held before, or `None` if the key no longer has the charge.
         pub $($async)? fn settle(&self, receipt: &Receipt, units: u64) -> Result<Option<u64>, Error> {
-            self.backend.run(self.amendment(Command::Settle, receipt, units)?)$(.$await)?
+            self.backend.run(self.amendment(Amendment::Settle, receipt, units)?)$(.$await)?
         }
 
         /// Gives back up to `units` of a charge, wherever it was made, and returns how many.
         /// Unlike `settle`, it is not safe to repeat.
         pub $($async)? fn refund(&self, receipt: &Receipt, units: u64) -> Result<u64, Error> {
-            let refund = self.amendment(Command::Refund, receipt, units)?;
+            let refund = self.amendment(Amendment::Refund, receipt, units)?;
             self.backend.run(refund)$(.$await)?.map(Option::unwrap_or_default)
         }
 

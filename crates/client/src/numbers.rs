@@ -2,7 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use sliding_window_core::{Error, Span};
+use sliding_window_core::Error;
+use sliding_window_core::limit::Span;
 
 pub fn millis(duration: Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)

@@ -1,14 +1,15 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use sliding_window_core::{Fields, Id, Limit, Mode, Options, Span, Time, Units};
+use sliding_window_core::engine::{self, Claim, Fields, Mode, Options};
+use sliding_window_core::limit::{Id, Span, Time, Units};
 
 use crate::config::Config;
 use crate::error::Error;
 use crate::numbers::{millis, unix_millis};
 
 /// A request that has passed the core's checks, and borrows its keys and IDs.
-pub type CheckedRequest<'a> = sliding_window_core::Request<'a>;
+pub type CheckedRequest<'a> = engine::Request<'a>;
 
 /// A charge with any options, on one limit or several. [`Limiter::request`](crate::Limiter::request) starts one.
 #[derive(Clone, Debug)]
@@ -120,11 +121,17 @@ impl Request {
             if demand.backend != self.demands[0].backend {
                 return Err(Error::MixedBackends);
             }
-            request.limits.push(Limit {
+            let asked = engine::Demand {
+                key: &demand.key,
                 cost: Units::new(demand.cost, "cost")?,
                 id: demand.id.as_deref().map(Id::new).transpose()?,
                 renew: demand.renew,
-                ..demand.config.limit(&demand.key)?
+                id_life: None,
+            };
+            request.claims.push(Claim {
+                limit: demand.config.limit()?,
+                demand: asked,
+                position: 0,
             });
         }
         request.check(charges)?;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use sliding_window_core::{Field, Fields};
+use sliding_window_core::engine::{self, Field, Fields};
 
 use crate::numbers::{duration, wait};
 
@@ -94,13 +94,13 @@ impl Receipt {
 /// The fields of one limit's reply. Those that were not asked for are 0.
 #[derive(Default)]
 pub struct FieldValues {
-    numbers: [i64; Field::Now as usize + 1],
+    pub numbers: engine::Status,
     pub receipt: Option<Receipt>,
 }
 
 impl FieldValues {
     pub fn set(&mut self, field: Field, number: i64) {
-        self.numbers[field as usize] = number;
+        self.numbers[field] = number;
     }
 
     pub fn flag(&self, field: Field) -> bool {
@@ -108,7 +108,7 @@ impl FieldValues {
     }
 
     fn number(&self, field: Field) -> i64 {
-        self.numbers[field as usize]
+        self.numbers[field]
     }
 
     fn units(&self, field: Field) -> u64 {

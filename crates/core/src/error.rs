@@ -36,6 +36,12 @@ pub enum Error {
     Id,
     #[error("NAME must be 1 to 64 of letters, digits, '_', '.' and '-'")]
     Name,
+    #[error("TZ must be an IANA zone, such as Asia/Tokyo, or an offset, such as +09:00")]
+    Zone,
+    #[error("the key has recorded no rule: give one")]
+    NoRule,
+    #[error("an override can only name windows of the key's rule, which is '{0}'")]
+    OverrideWindow(Box<str>),
     #[error("SCORES must be s, ms, us or ns")]
     ScoreUnit,
     #[error("RETURN takes any of these fields, each once, with commas between: {0}")]

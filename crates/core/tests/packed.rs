@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use rand::prelude::*;
+use sliding_window_core::Error;
+use sliding_window_core::engine::{Charge, Edit, Held, Ledger, Write};
+use sliding_window_core::limit::Stamp;
 use sliding_window_core::packed::{Image, Packed};
-use sliding_window_core::{Charge, Edit, Error, Held, Id, Ledger, MAX_SPARE_ENTRIES, Stamp, Write};
 
 /// A seeded key that counts what would be replicated.
 struct Counting {
@@ -132,14 +134,20 @@ impl Run {
         };
         let held = Held::new(self.now - lag, self.random.random_range(1..=traffic.largest_cost));
         let (horizon, name) = (self.now - traffic.window, self.charged.to_le_bytes());
-        let id = self.random.random_bool(traffic.named).then(|| Id::new(&name).unwrap());
+        let id = self.random.random_bool(traffic.named).then_some(&name[..]);
         let landmarks = [10, 2]
             .map(|part| self.now - traffic.window / part)
             .into_iter()
             .take(self.charged / 500 % 3)
             .collect();
-        let charge =
-            Charge { held, id, horizon, drop_through: horizon, landmarks, ..Charge::default() };
+        let charge = Charge {
+            held,
+            name: id,
+            horizon,
+            drop_through: horizon,
+            landmarks,
+            ..Charge::default()
+        };
         self.open().commit(&Write { edit: Some(Edit::Charge(charge)), ..Write::default() });
         while self.entries.first_key_value().is_some_and(|(&oldest, _)| oldest <= horizon) {
             self.entries.pop_first();
@@ -160,7 +168,11 @@ impl Run {
             self.random.random_range(0..=2 * traffic.largest_cost) * self.random.random_range(0..2);
         if units != held.units {
             self.open().commit(&Write {
-                edit: Some(Edit::Settle { name: &name, held, units }),
+                edit: Some(Edit::Amend {
+                    name: &name,
+                    before: held,
+                    after: Held { units, ..held },
+                }),
                 ..Write::default()
             });
             self.add(held.stamp, units as i64 - held.units as i64);
@@ -245,19 +257,14 @@ fn deep_trees_take_charges_and_settlements_anywhere() {
 }
 
 #[test]
-fn entries_are_counted_through_late_charges_and_releases() {
-    let traffic =
-        Traffic { charges: 150_000, window: 4_000_000, named: 0.3, settled: 0.3, ..STEADY };
-    let mut run = Run::new(2);
-    run.run(traffic);
-    run.run(Traffic { charges: 20_000, disorder: 0.5, window: 1_400_000, ..traffic });
-    assert!(run.entries.len() > MAX_SPARE_ENTRIES + 1000);
-
-    let (held, horizon) = (Held::new(run.now + 1, 1), run.now);
-    let charge = Charge { held, horizon, drop_through: Stamp::MIN, ..Charge::default() };
-    run.open().commit(&Write { edit: Some(Edit::Charge(charge)), ..Write::default() });
-    let spared: u64 = run.entries.values().rev().take(MAX_SPARE_ENTRIES).sum();
-    assert_eq!(run.open().units_after(0), spared + 1);
+fn a_burst_of_names_gives_its_room_back_however_large_the_rest_is() {
+    let steady = Traffic { charges: 100_000, window: 100_000, named: 1.0, ..STEADY };
+    let (mut fresh, mut run) = (Run::new(2), Run::new(2));
+    fresh.run(steady);
+    run.run(Traffic { charges: 300_000, longest_gap: 0, ..steady });
+    assert!(run.image().bytes.len() > 15 * fresh.image().bytes.len());
+    run.run(steady);
+    assert!(run.image().bytes.len() < 2 * fresh.image().bytes.len(), "{}", run.image().bytes.len());
 }
 
 #[test]
@@ -277,18 +284,33 @@ fn trees_come_and_go_as_a_ledger_hovers_near_one_page() {
 }
 
 #[test]
-fn a_full_key_refuses_a_charge_until_something_has_expired() {
+fn a_full_log_refuses_a_charge_until_something_has_expired() {
     let mut run = Run::new(0);
-    run.run(Traffic { charges: 5000, window: 1 << 20, named: 1.0, ..STEADY });
+    run.run(Traffic { charges: 5000, window: 1 << 20, ..STEADY });
     let (now, packed) = (run.now, run.open());
     packed.set_max_len(packed.image().bytes.len() * 3 / 4);
     let mut check = |horizon| {
-        packed.check(&Edit::Charge(Charge {
-            held: Held::new(now, 1),
-            horizon,
-            drop_through: horizon,
-            ..Charge::default()
-        }))
+        let charge =
+            Charge { held: Held::new(now, 1), horizon, drop_through: -1, ..Charge::default() };
+        packed.check(&Edit::Charge(charge))
     };
     assert_eq!([check(now - (1 << 20)), check(now - 40_000)], [Err(Error::Full), Ok(())]);
+}
+
+#[test]
+fn at_the_size_limit_the_oldest_names_go_and_no_charge_is_refused() {
+    const LIMIT: usize = 200_000;
+    let mut run = Run::new(0);
+    let packed = run.open();
+    packed.set_max_len(LIMIT);
+    for time in 0..100_000_i64 {
+        let (held, name) = (Held { time, ..Held::new(1 << 30, 1) }, time.to_le_bytes());
+        let edit = Edit::Charge(Charge { held, name: Some(&name), ..Charge::default() });
+        assert_eq!(packed.check(&edit), Ok(()));
+        packed.commit(&Write { edit: Some(edit), ..Write::default() });
+    }
+    assert!(packed.image().bytes.len() < LIMIT * 9 / 8 && packed.units_after(0) == 100_000);
+    let mut known =
+        |times: Range<i64>| times.filter(|it| packed.named(&it.to_le_bytes()).is_some()).count();
+    assert_eq!([known(0..20_000), known(99_500..100_000)], [0, 500]);
 }

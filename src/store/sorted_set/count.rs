@@ -1,6 +1,6 @@
 //! Finding and counting members by score, with an API that has no ranks.
 
-use sliding_window_core::{MAX_STAMP, Stamp};
+use sliding_window_core::limit::{MAX_STAMP, Stamp};
 
 use super::SortedSet;
 use crate::host::{Direction, Scores};
@@ -9,23 +9,19 @@ use crate::host::{Direction, Scores};
 pub const NEAR: usize = 48;
 
 impl SortedSet<'_> {
-    #[inline]
     pub(super) fn first(&mut self, range: Scores, direction: Direction) -> Option<Stamp> {
         self.key.members(range, direction).next().map(|(score, _)| self.scale.stamp(score))
     }
 
-    #[inline]
     pub(super) fn has(&mut self, range: Scores) -> bool {
         self.key.members(range, Direction::Up).advance()
     }
 
-    #[inline]
     fn step_count(&mut self, range: Scores, most: usize) -> usize {
         self.key.members(range, Direction::Up).pass(most)
     }
 
     /// Steps over up to `near` members, before it counts by rank.
-    #[inline]
     fn count(&mut self, range: Scores, near: usize) -> usize {
         match self.step_count(range, near) {
             few if few < near => few,
@@ -43,7 +39,6 @@ impl SortedSet<'_> {
     }
 
     /// How many members are at or before `time`.
-    #[inline]
     pub(super) fn count_through(&mut self, time: Stamp) -> usize {
         match self.counted {
             _ if time >= self.ceiling || self.len == 0 => self.len,

@@ -1,42 +1,45 @@
 //! Telling a limiter's sorted set from somebody's data. A charge deletes old members, so a call
 //! that names the wrong key, or the wrong unit, must be refused.
 
-use sliding_window_core::{Limit, ScoreUnit, Stamp};
+use sliding_window_core::limit::{DAY, Limit, ScoreUnit, Stamp};
 
 use super::scores::Scale;
 use super::{MAX_MOVED, SortedSet};
 use crate::error::Error;
 use crate::host::{Direction, Scores};
 
-const DAY: i64 = 86_400_000;
 pub const TEN_YEARS: i64 = 3653 * DAY;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Read,
     Charge,
-    /// A refund or a settlement. Its call has no time to compare the scores with.
+    /// A change that does not say the unit of the scores, and takes a set in any.
     Amend,
-    Ban,
+    /// One that moves the key to the packed store: a ban or an override.
+    Pack,
 }
 
 impl SortedSet<'_> {
-    #[inline(always)]
     pub fn guard(&mut self, purpose: Purpose, limit: Option<&Limit<'_>>) -> Result<(), Error> {
         let window = limit.map_or(0, |limit| limit.rule.longest().window.millis());
-        if purpose != Purpose::Amend
-            && (self.has_early_strays || self.ceiling > self.now + TEN_YEARS)
-        {
+        if self.has_early_strays || self.ceiling > self.now + TEN_YEARS {
             self.check_strays(window)?;
         }
-        let may_ban = purpose == Purpose::Ban || limit.is_some_and(|limit| limit.ban.is_some());
+        let may_move = purpose == Purpose::Pack || limit.is_some_and(|limit| limit.ban.is_some());
         match purpose {
-            _ if may_ban && self.len > MAX_MOVED => Err(sliding_window_core::Error::Full.into()),
             Purpose::Read => Ok(()),
+            _ if may_move && self.len > MAX_MOVED => Err(sliding_window_core::Error::Full.into()),
             _ if self.key.expiry().is_some() || !self.exists() => Ok(()),
             Purpose::Charge if self.is_like_a_scripts(window) => Ok(()),
             _ => Err(Error::NoExpiry),
         }
+    }
+
+    /// The unit of the scores, for a call that does not give it.
+    pub(super) fn find_scale(&mut self) -> Scale {
+        let other = (!self.has_near(Scale::MILLIS, TEN_YEARS)).then(|| self.other_unit(TEN_YEARS));
+        other.flatten().map_or(Scale::MILLIS, Scale)
     }
 
     /// A script may forget to set an expiry, but it keeps no future times and little of the past.
@@ -62,7 +65,7 @@ impl SortedSet<'_> {
     }
 
     /// A unit other than the call's in which some score is this near to the present.
-    pub(super) fn other_unit(&mut self, distance: i64) -> Option<ScoreUnit> {
+    fn other_unit(&mut self, distance: i64) -> Option<ScoreUnit> {
         // Close to 1970, every small number is the present in every unit.
         let (own, is_clear) = (self.scale, self.now > 2 * TEN_YEARS);
         ScoreUnit::ALL

@@ -1,19 +1,17 @@
 //! The log as the usual Lua script keeps it: one member per unit request, scored with its time.
 
 mod count;
+mod format_1;
 mod guard;
-mod mixed;
 mod scores;
 
 use count::NEAR;
 pub use guard::Purpose;
-pub use mixed::MixedSet;
 use scores::{Scale, is_time};
+use sliding_window_core::Error;
+use sliding_window_core::engine::{Charge, Clock, Edit, Held, Ledger, ReceiptText, Salt, Write};
+use sliding_window_core::limit::{Limit, MAX_STAMP, Stamp, Storage};
 use sliding_window_core::packed::{self, Contents};
-use sliding_window_core::{
-    Ban, Charge, Clock, Edit, Error, Held, Ledger, Limit, MAX_SPARE_ENTRIES, MAX_STAMP,
-    ReceiptText, Salt, Stamp, Storage, Write,
-};
 use smallvec::{SmallVec, smallvec};
 use uuid::fmt::Hyphenated;
 
@@ -21,6 +19,9 @@ use crate::host::{Direction, Key, Scores, Text};
 
 /// The most entries that one charge drops. Later charges drop the rest.
 const DROP_BATCH: usize = 1024;
+
+/// The most entries that a set keeps only because another window may count them.
+const MAX_SPARE_ENTRIES: usize = 100_000;
 
 /// A larger set would not fit the packed store.
 const MAX_MOVED: usize = packed::MAX_LEN / 24;
@@ -46,40 +47,33 @@ pub struct SortedSet<'a> {
     /// The lowest score and its member, if that was too old to count when the key was read.
     oldest: Option<(f64, Text)>,
     generated: UuidText,
+    /// What the bookkeeping members start with, in a set of format 1 that has costs.
+    tag: Option<format_1::Tag>,
 }
 
 impl<'a> SortedSet<'a> {
-    /// [`Self::read`] must follow.
-    #[inline(always)]
-    pub fn new(key: Key<'a>, limit: Option<&Limit<'_>>, clock: Clock) -> Self {
-        let scale = match limit.map(|limit| limit.storage) {
-            Some(Storage::Scores(unit)) => Scale(unit),
-            _ => Scale::MILLIS,
-        };
+    pub fn open(key: Key<'a>, limit: Option<&Limit<'_>>, purpose: Purpose, clock: Clock) -> Self {
         let (now, len, generated) = (clock.now(), key.len(), [0; Hyphenated::LENGTH]);
-        let (counted, found, newest, oldest) = (None, None, None, None);
-        Self {
-            key,
-            scale,
-            now,
-            len,
-            ceiling: now,
-            has_early_strays: false,
-            counted,
-            found,
-            newest,
-            oldest,
-            generated,
+        let (has_early_strays, counted, found, newest, oldest, tag) = Default::default();
+        #[rustfmt::skip]
+        let mut set = Self {
+            key, scale: Scale::MILLIS, now, len, ceiling: now, has_early_strays, counted, found,
+            newest, oldest, generated, tag,
+        };
+        if let Some(Limit { storage: Storage::Scores(unit), .. }) = limit {
+            set.scale = Scale(*unit);
+        } else if purpose == Purpose::Amend {
+            set.scale = set.find_scale();
         }
+        if len > 0 {
+            set.read(limit);
+        }
+        set
     }
 
     /// The server sees at once that a range is empty, but must search one that is not. So the usual
     /// set is recognised by two that are empty or short: before the longest window, and after now.
-    #[inline(always)]
-    pub fn read(&mut self, limit: Option<&Limit<'_>>) {
-        if self.len == 0 {
-            return;
-        }
+    fn read(&mut self, limit: Option<&Limit<'_>>) {
         let (scale, now, early) = (self.scale, self.now, self.now - guard::TEN_YEARS - 1);
         let horizon = limit.map_or(early, |limit| now - limit.rule.longest().window.millis());
         let mut stale = self.key.members(scale.through(horizon), Direction::Up);
@@ -105,15 +99,11 @@ impl<'a> SortedSet<'a> {
         self.key.len() > 0
     }
 
-    pub fn into_key(self) -> Key<'a> {
-        self.key
-    }
-
-    #[inline]
     pub fn can_hold(edit: &Edit<'_>) -> bool {
         match edit {
             Edit::Charge(charge) => charge.held.units == 1,
-            Edit::Settle { units, .. } => *units == 0,
+            Edit::Amend { after, .. } => after.units == 0,
+            Edit::Clear => true,
         }
     }
 
@@ -122,13 +112,15 @@ impl<'a> SortedSet<'a> {
         for (score, member) in
             self.key.members(self.scale.between(Stamp::MIN, MAX_STAMP), Direction::Up)
         {
-            contents.push(Held::new(self.scale.stamp(score), 1), Some(member.bytes()));
+            let (stamp, member) = (self.scale.stamp(score), member.bytes());
+            let tagged = self.tag.and_then(|tag| format_1::charge(&tag, member, stamp));
+            let (held, name) = tagged.unwrap_or((Held::new(stamp, 1), member));
+            contents.push(held, Some(name));
         }
         self.key
     }
 
     /// The members of the oldest entries that `charge` drops.
-    #[inline]
     fn expired(&mut self, charge: &Charge<'_>) -> SmallVec<[Text; 4]> {
         let stale = self.count_through(charge.horizon);
         if stale == 0 {
@@ -148,10 +140,9 @@ impl<'a> SortedSet<'a> {
     }
 
     /// Gives the expiry to put back, if the key was emptied on the way and so lost it.
-    #[inline]
     fn charge(&mut self, charge: &Charge<'_>) -> Option<i64> {
         let (stamp, found, expiry) =
-            (charge.held.stamp, charge.id.zip(self.found), self.key.expiry());
+            (charge.held.stamp, charge.name.zip(self.found), self.key.expiry());
         if self.len > NEAR
             && charge.drop_through == charge.horizon
             && self.count_through(charge.horizon) == self.len
@@ -159,30 +150,41 @@ impl<'a> SortedSet<'a> {
             self.key.unlink();
         } else {
             let mut removed = self.expired(charge);
-            removed.extend(found.map(|(id, _)| Text::new(id.bytes())));
+            removed.extend(found.map(|(id, _)| Text::new(id)));
             self.key.remove_members(&removed);
         }
         let was_emptied = self.key.len() == 0;
         // The ID's earlier charge may still count for a longer window, so it stays, with a new name.
         if let Some((_, earlier)) = found.filter(|&(_, earlier)| {
-            charge.renews.is_none() && is_time(earlier) && earlier > charge.drop_through
+            charge.replaces.is_none() && is_time(earlier) && earlier > charge.drop_through
         }) {
             self.key.add_member(self.scale.score(earlier), Text::new(&generate()));
         }
-        if charge.id.is_none() {
+        if charge.name.is_none() {
             self.generated = generate();
         }
-        let member = Text::new(charge.id.map_or(&self.generated, |id| id.bytes()));
+        let member = Text::new(charge.name.unwrap_or(&self.generated));
         self.key.add_member(self.scale.score(stamp), member);
 
         self.newest = if stamp >= self.ceiling { Some(stamp) } else { None };
-        (self.ceiling, self.counted) = (self.ceiling.max(stamp), None);
-        self.count_members();
+        self.ceiling = self.ceiling.max(stamp);
+        self.recount();
         expiry.filter(|_| was_emptied)
+    }
+
+    fn release(&mut self, name: &[u8]) -> Option<i64> {
+        self.key.remove_members(&[Text::new(name)]);
+        self.newest = None;
+        self.recount();
+        None
+    }
+
+    fn recount(&mut self) {
+        self.counted = None;
+        self.count_members();
     }
 }
 
-#[inline]
 fn generate() -> UuidText {
     let mut text = [0; Hyphenated::LENGTH];
     uuid::Builder::from_random_bytes(rand::random::<u128>().to_le_bytes())
@@ -193,7 +195,6 @@ fn generate() -> UuidText {
 }
 
 impl Ledger for SortedSet<'_> {
-    #[inline]
     fn units_after(&mut self, time: Stamp) -> u64 {
         self.len.saturating_sub(self.count_through(time)) as u64
     }
@@ -213,7 +214,6 @@ impl Ledger for SortedSet<'_> {
         Some(self.scale.stamp(score)).filter(|&stamp| is_time(stamp))
     }
 
-    #[inline]
     fn has_after(&mut self, time: Stamp) -> bool {
         time < self.ceiling
             && (self.newest > Some(time) || self.has(self.scale.between(time, MAX_STAMP)))
@@ -221,44 +221,39 @@ impl Ledger for SortedSet<'_> {
 
     fn named(&mut self, name: &[u8]) -> Option<Held> {
         self.found = self.key.score(&Text::new(name)).map(|score| self.scale.stamp(score));
-        // A refund does not say the unit of the scores, so it takes any member, as one that has left.
-        self.found.map(|stamp| Held::new(if is_time(stamp) { stamp } else { Stamp::MIN }, 1))
+        self.found.filter(|&stamp| is_time(stamp)).map(|stamp| Held::new(stamp, 1))
     }
 
     fn salt(&self) -> Option<Salt> {
         None
     }
 
-    fn receipt(&mut self, _: &Charge<'_>) -> ReceiptText {
+    fn receipt(&self, _: &Held) -> ReceiptText {
         ReceiptText::from_slice(&self.generated)
     }
 
-    fn ban(&self) -> Option<Ban> {
-        None
+    fn notes(&self) -> &[u8] {
+        &[]
     }
 
     fn expiry(&self) -> Option<i64> {
         self.key.expiry()
     }
 
-    #[inline]
     fn check(&mut self, edit: &Edit<'_>) -> Result<(), Error> {
         match edit {
             _ if Self::can_hold(edit) => Ok(()),
             _ if self.len > MAX_MOVED => Err(Error::Full),
-            Edit::Settle { held, .. } => match self.other_unit(guard::TEN_YEARS) {
-                None if is_time(held.stamp) => Ok(()),
-                unit => Err(Error::SharedSet(unit.unwrap_or(self.scale.0).name())),
-            },
-            Edit::Charge(_) => Ok(()),
+            _ if self.scale != Scale::MILLIS => Err(Error::SharedSet(self.scale.0.name())),
+            _ => Ok(()),
         }
     }
 
-    #[inline]
     fn commit(&mut self, write: &Write<'_>) {
         let lost_expiry = match &write.edit {
             Some(Edit::Charge(charge)) => self.charge(charge),
-            Some(Edit::Settle { name, .. }) => return self.key.remove_members(&[Text::new(name)]),
+            Some(Edit::Amend { name, .. }) => self.release(name),
+            Some(Edit::Clear) => return self.key.unlink(),
             None => None,
         };
         if let Some(expiry) = write.expiry.or(lost_expiry) {

@@ -1,6 +1,6 @@
 //! Scores as stamps. A script may count in any unit and write fractions, and a person anything.
 
-use sliding_window_core::{MAX_STAMP, ScoreUnit, Stamp};
+use sliding_window_core::limit::{MAX_STAMP, ScoreUnit, Stamp};
 
 use crate::host::Scores;
 
@@ -13,7 +13,6 @@ pub struct Scale(pub ScoreUnit);
 impl Scale {
     pub const MILLIS: Self = Self(ScoreUnit::Millis);
 
-    #[inline]
     pub fn score(self, stamp: Stamp) -> f64 {
         match self.0 {
             ScoreUnit::Millis => stamp as f64,
@@ -25,7 +24,6 @@ impl Scale {
 
     /// The first stamp whose score is not below `score`, so that a score is after a time exactly
     /// when its stamp is. One that is no time gives a stamp just out of range.
-    #[inline]
     pub fn stamp(self, score: f64) -> Stamp {
         let per_unit = [1e3, 1.0, 1e-3, 1e-6][self.0 as usize];
         let nearest = ((score * per_unit + 0.5) as Stamp).clamp(BEFORE_TIME, MAX_STAMP);
@@ -34,7 +32,6 @@ impl Scale {
     }
 
     /// The stamps after `after`, up to `through`.
-    #[inline]
     pub fn between(self, after: Stamp, through: Stamp) -> Scores {
         Scores {
             above: self.score(after.max(BEFORE_TIME)),
@@ -42,19 +39,16 @@ impl Scale {
         }
     }
 
-    #[inline]
     pub fn after(self, time: Stamp) -> Scores {
         Scores { above: self.score(time), through: f64::INFINITY }
     }
 
     /// Every score that does not count once `time` is the horizon.
-    #[inline]
     pub fn through(self, time: Stamp) -> Scores {
         Scores { above: f64::NEG_INFINITY, through: self.score(time.clamp(BEFORE_TIME, MAX_STAMP)) }
     }
 }
 
-#[inline]
 pub fn is_time(stamp: Stamp) -> bool {
     (0..=MAX_STAMP).contains(&stamp)
 }

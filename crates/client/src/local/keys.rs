@@ -1,7 +1,7 @@
 //! The keys of this process, within a budget of memory.
 
 use lru::LruCache;
-use sliding_window_core::Ledger;
+use sliding_window_core::engine::Ledger;
 use sliding_window_core::packed::{Memory, Packed};
 
 use super::tallies::Denials;

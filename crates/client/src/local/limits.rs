@@ -2,11 +2,9 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
+use sliding_window_core::engine::{self, Amendment, Claim, Clock, Field, Fields, Standing, Status};
+use sliding_window_core::limit::{Quota, Time, Units};
 use sliding_window_core::packed::{Memory, Packed};
-use sliding_window_core::{
-    Claim, Clock, Field, Fields, Limit, Options as CallOptions, Quota, Standing, Status, Statuses,
-    Time, Units, Wait, available, decide, inspect, inspect_windows, report,
-};
 
 use super::keys::{KeyTable, LocalKey};
 use super::tallies;
@@ -15,6 +13,7 @@ use crate::error::Error;
 use crate::lock::lock;
 use crate::numbers::{millis, round_down};
 use crate::options::{Fallback, Options};
+use crate::request::CheckedRequest;
 use crate::statistics::{DeniedKey, NameCounts, most_denied};
 use crate::status::{FieldValues, Receipt, WindowInfo};
 
@@ -46,78 +45,86 @@ impl LocalLimits {
         if self.is_counting() { Source::Local } else { Source::Assumed }
     }
 
-    pub fn charge(
-        &self,
-        limits: &[Limit<'_>],
-        options: CallOptions,
-    ) -> Result<Vec<FieldValues>, Error> {
-        let shares = Vec::from_iter(limits.iter().map(|limit| self.share_of(limit)));
-        let names = limits.iter().map(|limit| limit.key);
-        self.with_keys(names, options.at, |keys, clock, now| {
-            let pairs = shares.iter().zip(&mut *keys);
-            let mut claims =
-                Vec::from_iter(pairs.map(|(share, key)| Claim::new(share, &mut key.ledger, clock)));
-            let verdict = decide(&mut claims, options.mode)?;
-            claims.iter_mut().for_each(Claim::commit);
-            let mut statuses = Statuses::new();
-            report(&mut claims, verdict, options.fields, &mut statuses);
-            let standings = Vec::from_iter(claims.iter().map(Claim::standing));
-            for ((limit, key), standing) in limits.iter().zip(keys).zip(standings) {
+    pub fn charge(&self, request: &CheckedRequest<'_>) -> Result<Vec<FieldValues>, Error> {
+        let (claims, options) = (&request.claims, request.options);
+        let shares = CheckedRequest {
+            claims: claims.iter().map(|claim| self.share_of(claim)).collect(),
+            options,
+        };
+        self.with_keys(claims.iter().map(|claim| claim.demand.key), options.at, |keys, clock| {
+            let mut ledgers =
+                Vec::from_iter(keys.iter_mut().map(|key| std::mem::take(&mut key.ledger)));
+            let outcome = engine::charge(&shares, &mut ledgers, clock);
+            keys.iter_mut().zip(ledgers).for_each(|(key, ledger)| key.ledger = ledger);
+            let outcome = outcome?;
+            for ((claim, key), (standing, _)) in claims.iter().zip(keys).zip(outcome.limits) {
                 if standing == Standing::Blocked {
-                    key.denials.add(now);
+                    key.denials.add(clock.server());
                 }
-                if let Some(name) = limit.name {
+                if let Some(name) = claim.limit.name {
                     tallies::count(&mut lock(&self.by_name), name, standing);
                 }
             }
-            let values = |(status, limit)| self.values(status, limit, None);
-            Ok(statuses.into_iter().zip(limits).map(values).collect())
+            let values = |(status, claim)| self.values(status, claim, None);
+            Ok(outcome.statuses.into_iter().zip(claims).map(values).collect())
         })
     }
 
-    pub fn available(&self, limit: &Limit<'_>, at: Option<Time>) -> Result<u64, Error> {
-        let share = self.share_of(limit);
-        self.with_ledger(limit.key, at, |ledger, clock| {
-            Ok(available(&mut Claim::new(&share, ledger, clock)))
+    pub fn amend(
+        &self,
+        key: &[u8],
+        amendment: &Amendment<'_>,
+        at: Option<Time>,
+    ) -> Result<Option<u64>, Error> {
+        self.with_ledger(
+            key,
+            at,
+            |ledger, clock| Ok(engine::amend(amendment, ledger, clock)?.reply),
+        )
+    }
+
+    pub fn available(&self, claim: &Claim<'_>, at: Option<Time>) -> Result<u64, Error> {
+        let share = self.share_of(claim);
+        self.with_ledger(claim.demand.key, at, |ledger, clock| {
+            Ok(engine::available(&share, ledger, clock)?)
         })
     }
 
     /// The tightest window of a limit, with nothing charged.
     pub fn inspect(
         &self,
-        limit: &Limit<'_>,
+        claim: &Claim<'_>,
         at: Option<Time>,
         fields: Fields,
     ) -> Result<FieldValues, Error> {
-        let share = self.share_of(limit);
-        self.with_ledger(limit.key, at, |ledger, clock| {
-            Ok(self.values(inspect(&mut Claim::new(&share, ledger, clock), fields), limit, None))
+        let share = self.share_of(claim);
+        self.with_ledger(claim.demand.key, at, |ledger, clock| {
+            Ok(self.values(engine::inspect(&share, ledger, clock, fields)?, claim, None))
         })
     }
 
     pub fn inspect_windows(
         &self,
-        limit: &Limit<'_>,
+        claim: &Claim<'_>,
         at: Option<Time>,
     ) -> Result<Vec<WindowInfo>, Error> {
-        let share = self.share_of(limit);
-        self.with_ledger(limit.key, at, |ledger, clock| {
+        let share = self.share_of(claim);
+        self.with_ledger(claim.demand.key, at, |ledger, clock| {
             let store = if ledger.image().bytes.is_empty() { "none" } else { "packed" };
-            let windows =
-                inspect_windows(&mut Claim::new(&share, ledger, clock), Fields::OF_WINDOW);
+            let windows = engine::inspect_windows(&share, ledger, clock)?;
             let info =
-                |(index, status)| self.values(status, limit, Some(index)).into_window(store.into());
+                |(index, status)| self.values(status, claim, Some(index)).into_window(store.into());
             Ok(windows.into_iter().enumerate().map(info).collect())
         })
     }
 
-    pub fn with_ledger<T>(
+    fn with_ledger<T>(
         &self,
         name: &[u8],
         at: Option<Time>,
         action: impl FnOnce(&mut Packed<Memory>, Clock) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        self.with_keys([name].into_iter(), at, |keys, clock, _| action(&mut keys[0].ledger, clock))
+        self.with_keys([name].into_iter(), at, |keys, clock| action(&mut keys[0].ledger, clock))
     }
 
     pub fn memory(&self) -> usize {
@@ -136,19 +143,18 @@ impl LocalLimits {
         matches!(self.fallback, Fallback::Local { .. })
     }
 
-    /// `action` gets the keys, the call's clock and the system's time.
     fn with_keys<'a, T>(
         &self,
         names: impl Iterator<Item = &'a [u8]> + Clone,
         at: Option<Time>,
-        action: impl FnOnce(&mut [Box<LocalKey>], Clock, i64) -> Result<T, Error>,
+        action: impl FnOnce(&mut [Box<LocalKey>], Clock) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let mut table = lock(&self.keys);
         // Read under the lock, or a thread that waited for it would stamp its charge too early.
         let now = system_millis();
         let clock = Clock::new(at, now)?;
         let mut keys = Vec::from_iter(names.clone().map(|name| table.take(name, now)));
-        let result = action(&mut keys, clock, now);
+        let result = action(&mut keys, clock);
         // Failing open or closed is a decision on empty ledgers that are then thrown away.
         if self.is_counting() {
             names.zip(keys).for_each(|(name, key)| table.put(name, key, now));
@@ -156,9 +162,15 @@ impl LocalLimits {
         result
     }
 
-    fn share_of<'a>(&self, limit: &Limit<'a>) -> Limit<'a> {
-        let mut share = Limit { ban: limit.ban.filter(|_| self.is_counting()), ..limit.clone() };
-        share.rule.quotas.iter_mut().for_each(|quota| quota.limit = self.part_of(quota.limit));
+    fn share_of<'a>(&self, claim: &Claim<'a>) -> Claim<'a> {
+        let mut share = claim.clone();
+        share.limit.ban.take_if(|_| !self.is_counting());
+        share
+            .limit
+            .rule
+            .quotas
+            .iter_mut()
+            .for_each(|quota| quota.limit = self.part_of(quota.limit));
         share
     }
 
@@ -172,23 +184,19 @@ impl LocalLimits {
         Units::new(part, "limit").expect("no more than the whole")
     }
 
-    /// `status` is of this process's share of `limit`, in one of its windows or in all.
-    fn values(&self, status: Status, limit: &Limit<'_>, window: Option<usize>) -> FieldValues {
-        let mut values = FieldValues::default();
-        for field in Fields::ALL.iter() {
-            values.set(field, status.number(field).unwrap_or_default());
-        }
-        let quotas =
-            window.map_or(&limit.rule.quotas[..], |index| &limit.rule.quotas[index..=index]);
+    /// `status` is of this process's share of a limit, in one of its windows or in all.
+    fn values(&self, mut status: Status, claim: &Claim<'_>, window: Option<usize>) -> FieldValues {
+        let (quotas, demand) = (&claim.limit.rule.quotas, claim.demand);
+        let quotas = window.map_or(&quotas[..], |index| &quotas[index..=index]);
         let least = quotas.iter().map(|&Quota { limit, .. }| limit).min();
-        let only_redis_has_room = |whole| self.part_of(whole) < limit.cost && limit.cost <= whole;
-        if status.wait == Wait::Never && least.is_some_and(only_redis_has_room) {
-            values.set(Field::Wait, millis(self.retry_interval).try_into().unwrap_or(i64::MAX));
+        let only_redis_has_room = |whole| self.part_of(whole) < demand.cost && demand.cost <= whole;
+        if status[Field::Wait] < 0 && least.is_some_and(only_redis_has_room) {
+            status[Field::Wait] = millis(self.retry_interval).try_into().unwrap_or(i64::MAX);
         }
-        let receipt = status.receipt.filter(|_| self.is_counting());
-        values.receipt =
-            receipt.map(|name| Receipt { name: name.to_vec(), is_only_local: limit.id.is_none() });
-        values
+        let receipt = status.receipt.take().filter(|_| self.is_counting());
+        let receipt =
+            receipt.map(|name| Receipt { name: name.to_vec(), is_only_local: demand.id.is_none() });
+        FieldValues { numbers: status, receipt }
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use sliding_window_core::{Name, Standing};
+use sliding_window_core::engine::Standing;
+use sliding_window_core::limit::Name;
 
 use crate::statistics::NameCounts;
 
@@ -45,7 +46,7 @@ pub fn count(by_name: &mut BTreeMap<String, NameCounts>, name: Name<'_>, standin
         Standing::Admitted => |counts| &mut counts.admitted,
         Standing::Blocked => |counts| &mut counts.denied,
         Standing::Shadowed => |counts| &mut counts.shadowed,
-        Standing::Bystander => return,
+        Standing::Bystander | Standing::Settled => return,
     };
     let name = String::from_utf8_lossy(name.bytes());
     let has_room = by_name.len() < MAX_NAMES || by_name.contains_key(&*name);

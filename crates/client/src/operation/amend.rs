@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use redis::{Cmd, FromRedisValue, RedisResult, Value, cmd};
-use sliding_window_core::syntax::{Command, Keyword};
-use sliding_window_core::{Ledger, Settlement, Span, Time, Units, Write};
-use sliding_window_core::{plan_ban, plan_refund, plan_settle};
+use redis::{Cmd, FromRedisValue, RedisResult, Value};
+use sliding_window_core::engine::Amendment;
+use sliding_window_core::limit::{Span, Time};
+use sliding_window_core::syntax;
 
 use super::interface::Operation;
 use super::wire;
@@ -14,16 +14,15 @@ use crate::error::Error;
 use crate::local::LocalLimits;
 use crate::numbers::duration;
 use crate::remote::Message;
-use crate::status::Receipt;
 
 /// A change to one charge. It gives `None` if there is no such charge, and otherwise what the
 /// command replies with.
 pub struct Amend<'a> {
     pub key: &'a [u8],
-    pub receipt: &'a Receipt,
-    pub units: Units,
-    /// `Settle` or `Refund`.
-    pub command: Command,
+    pub amendment: Amendment<'a>,
+    pub at: Option<Time>,
+    /// Whether Redis cannot have the charge.
+    pub is_only_local: bool,
 }
 
 impl Operation for Amend<'_> {
@@ -34,10 +33,9 @@ impl Operation for Amend<'_> {
     }
 
     fn message(&self) -> Option<Message> {
-        let mut command = start(self.command, self.key);
-        command.arg(self.receipt.as_bytes()).arg(self.units.get());
-        let may_repeat = self.command == Command::Settle;
-        (!self.receipt.is_only_local).then_some(Message { command, is_charge: false, may_repeat })
+        let command = encode(self.key, &self.amendment, self.at);
+        let may_repeat = matches!(self.amendment, Amendment::Settle(..));
+        (!self.is_only_local).then_some(Message { command, is_charge: false, may_repeat })
     }
 
     fn parse(&self, reply: Value) -> RedisResult<Option<u64>> {
@@ -45,15 +43,7 @@ impl Operation for Amend<'_> {
     }
 
     fn run_locally(&self, local: &LocalLimits) -> Result<Option<u64>, Error> {
-        let is_refund = self.command == Command::Refund;
-        local.with_ledger(self.key, None, |ledger, _| {
-            let plan = if is_refund { plan_refund } else { plan_settle };
-            Ok(plan(ledger, self.receipt.as_bytes(), self.units)?.map(|settlement| {
-                let Settlement { before, after, write } = settlement;
-                commit(ledger, &write);
-                if is_refund { before - after } else { before }
-            }))
-        })
+        local.amend(self.key, &self.amendment, self.at)
     }
 
     /// An ID may have been charged here in an outage, in Redis, or in both.
@@ -80,10 +70,7 @@ impl Operation for Ban<'_> {
     }
 
     fn message(&self) -> Option<Message> {
-        let mut command = start(Command::Ban, self.key);
-        command.arg(format!("{}ms", self.duration.millis()));
-        command.arg(self.at.map(|at| (Keyword::At.token(), at.millis())));
-        Some(wire::repeatable(command))
+        Some(wire::repeatable(encode(self.key, &Amendment::Ban(self.duration), self.at)))
     }
 
     fn parse(&self, reply: Value) -> RedisResult<Self::Output> {
@@ -91,11 +78,8 @@ impl Operation for Ban<'_> {
     }
 
     fn run_locally(&self, local: &LocalLimits) -> Result<Self::Output, Error> {
-        local.with_ledger(self.key, self.at, |ledger, clock| {
-            let (left, write) = plan_ban(ledger, clock, self.duration);
-            commit(ledger, &write);
-            Ok(Reading { value: duration(left), source: local.source() })
-        })
+        let left = local.amend(self.key, &Amendment::Ban(self.duration), self.at)?;
+        Ok(Reading { value: Duration::from_millis(left.unwrap_or(0)), source: local.source() })
     }
 
     fn conclude(&self, reply: Option<Value>, local: &LocalLimits) -> Result<Self::Output, Error> {
@@ -113,12 +97,8 @@ impl Operation for Ban<'_> {
     }
 }
 
-fn start(command: Command, key: &[u8]) -> Cmd {
-    cmd(command.name()).arg(key).take()
-}
-
-fn commit(ledger: &mut impl Ledger, write: &Write<'_>) {
-    if !write.is_empty() {
-        ledger.commit(write);
-    }
+fn encode(key: &[u8], amendment: &Amendment<'_>, at: Option<Time>) -> Cmd {
+    let mut words = Cmd::new();
+    syntax::encode_amendment(key, amendment, at, |word| _ = words.arg(word));
+    words
 }

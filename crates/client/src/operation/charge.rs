@@ -1,6 +1,6 @@
 use redis::{RedisResult, Value};
+use sliding_window_core::engine::{Claim, Field};
 use sliding_window_core::syntax::Command;
-use sliding_window_core::{Field, Limit};
 
 use super::interface::Operation;
 use super::wire;
@@ -25,25 +25,25 @@ impl Operation for Acquire<'_> {
     type Output = Decision;
 
     fn key(&self) -> &[u8] {
-        self.0.limits[0].key
+        self.0.claims[0].demand.key
     }
 
     fn message(&self) -> Option<Message> {
-        let command = match self.0.limits.len() {
+        let command = match self.0.claims.len() {
             1 => wire::by_algorithm(&self.0, Command::Acquire, Command::CounterIncr),
             _ => Command::MultiAcquire,
         };
         // An ID makes a second charge free, but a second denial would still count toward a ban.
-        let is_free_again = |limit: &Limit<'_>| {
-            limit.cost.get() == 0 || (limit.id.is_some() && limit.ban.is_none())
+        let is_free_again = |Claim { limit, demand, .. }: &Claim<'_>| {
+            demand.cost.get() == 0 || (demand.id.is_some() && limit.ban.is_none())
         };
-        let may_repeat = self.0.limits.iter().all(is_free_again);
+        let may_repeat = self.0.claims.iter().all(is_free_again);
         Some(Message { command: wire::encode(command, &self.0), is_charge: true, may_repeat })
     }
 
     fn parse(&self, reply: Value) -> RedisResult<Decision> {
         let fields = |reply| wire::fields(reply, self.0.options.fields);
-        let limits = match self.0.limits.len() {
+        let limits = match self.0.claims.len() {
             1 => vec![fields(reply)?],
             count => {
                 wire::items(reply, count)?.into_iter().map(fields).collect::<Result<_, _>>()?
@@ -53,6 +53,6 @@ impl Operation for Acquire<'_> {
     }
 
     fn run_locally(&self, local: &LocalLimits) -> Result<Decision, Error> {
-        Ok(self.decision(local.charge(&self.0.limits, self.0.options)?, local.source()))
+        Ok(self.decision(local.charge(&self.0)?, local.source()))
     }
 }

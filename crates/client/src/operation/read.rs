@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 use std::time::Duration;
 
 use redis::{FromRedisValue, RedisResult, Value};
+use sliding_window_core::engine::{Field, Fields};
 use sliding_window_core::syntax::Command;
-use sliding_window_core::{Field, Fields};
 
 use super::interface::Operation;
 use super::wire;
@@ -44,7 +44,7 @@ impl<Q: Question> Operation for Read<'_, Q> {
     type Output = Reading<Q::Answer>;
 
     fn key(&self) -> &[u8] {
-        self.0.limits[0].key
+        self.0.claims[0].demand.key
     }
 
     fn message(&self) -> Option<Message> {
@@ -73,7 +73,7 @@ impl Question for Available {
     }
 
     fn answer(local: &LocalLimits, request: &CheckedRequest<'_>) -> Result<u64, Error> {
-        local.available(&request.limits[0], request.options.at)
+        local.available(&request.claims[0], request.options.at)
     }
 }
 
@@ -90,7 +90,10 @@ impl Question for Ttl {
 
     fn answer(local: &LocalLimits, request: &CheckedRequest<'_>) -> Result<Self::Answer, Error> {
         let fields = Fields::of(&[Field::Wait]);
-        Ok(local.inspect(&request.limits[0], request.options.at, fields)?.into_status(fields).wait)
+        // The command takes no `SHADOW`, and gives the wait that the limit would have.
+        let mut claim = request.claims[0].clone();
+        claim.limit.shadow = false;
+        Ok(local.inspect(&claim, request.options.at, fields)?.into_status(fields).wait)
     }
 }
 
@@ -107,7 +110,7 @@ impl Question for Tightest {
     }
 
     fn answer(local: &LocalLimits, request: &CheckedRequest<'_>) -> Result<Status, Error> {
-        let values = local.inspect(&request.limits[0], request.options.at, Self::FIELDS)?;
+        let values = local.inspect(&request.claims[0], request.options.at, Self::FIELDS)?;
         Ok(values.into_status(Self::FIELDS))
     }
 }
@@ -120,11 +123,11 @@ impl Question for EachWindow {
     const COMMANDS: (Command, Command) = (Command::Info, Command::Info);
 
     fn parse(reply: Value, request: &CheckedRequest<'_>) -> RedisResult<Self::Answer> {
-        let windows = wire::items(reply, request.limits[0].rule.quotas.len())?;
+        let windows = wire::items(reply, request.claims[0].limit.rule.quotas.len())?;
         windows.into_iter().map(wire::window).collect()
     }
 
     fn answer(local: &LocalLimits, request: &CheckedRequest<'_>) -> Result<Self::Answer, Error> {
-        local.inspect_windows(&request.limits[0], request.options.at)
+        local.inspect_windows(&request.claims[0], request.options.at)
     }
 }

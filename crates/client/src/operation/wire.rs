@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use redis::{Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult, Value};
+use sliding_window_core::engine::{Field, Fields};
+use sliding_window_core::limit::Algorithm;
 use sliding_window_core::syntax::{self, Command};
-use sliding_window_core::{Algorithm, Field, Fields};
 
 use crate::remote::Message;
 use crate::request::CheckedRequest;
@@ -18,7 +19,7 @@ pub fn encode(command: Command, request: &CheckedRequest<'_>) -> Cmd {
 
 /// The command that suits the algorithm of the request's first limit.
 pub fn by_algorithm(request: &CheckedRequest<'_>, log: Command, counter: Command) -> Command {
-    if request.limits[0].rule.algorithm == Algorithm::Log { log } else { counter }
+    if request.claims[0].limit.rule.algorithm == Algorithm::Log { log } else { counter }
 }
 
 /// A command that charges nothing, and does no more for being run twice.

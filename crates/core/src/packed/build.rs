@@ -5,11 +5,11 @@ use super::head::{Head, Names};
 use super::image::{Image, Memory};
 use super::name_leaf::{Leaf, Named};
 use super::node::Record;
-use crate::ledger::{Held, Salt};
-use crate::values::Stamp;
+use crate::engine::{Held, Ledger, Salt};
+use crate::limit::{MAX_STAMP, Stamp};
 
-/// A value with more pages in use is not rewritten to shrink it. Its free pages are used again.
-const MAX_COMPACTED_PAGES: u32 = 512;
+/// Writing a value again takes time, so one with more pages in use must be nearly all free for it.
+const FEW_PAGES: u32 = 512;
 
 /// Enough for a usual name and its share of the free space in a leaf.
 const BYTES_PER_NAME: usize = 24;
@@ -50,10 +50,16 @@ impl Contents {
     }
 }
 
-impl<I: Image> Packed<I> {
-    /// Makes `image` hold `contents`. A commit must follow, to finish the value.
-    pub fn build(image: I, mut contents: Contents, salt: Option<Salt>) -> Self {
-        let mut packed = Self::blank(image);
+impl Packed<Memory> {
+    /// The ledger of a key with these contents. A commit must follow for its bytes to be a value.
+    pub fn build(
+        mut contents: Contents,
+        salt: Option<Salt>,
+        notes: &[u8],
+        expiry: Option<i64>,
+    ) -> Self {
+        let mut packed = Self::default();
+        (packed.image.expiry, packed.head.new_notes) = (expiry, Some(notes.into()));
         if let Some(oldest) = contents.entries.first() {
             contents.index.floor = oldest.key - 1;
             packed.head.salt = salt.unwrap_or_else(|| Salt::new(packed.image.random(), false));
@@ -62,12 +68,20 @@ impl<I: Image> Packed<I> {
         packed
     }
 
-    /// Whether enough pages are free, and few enough in use, to write the value again without them.
-    #[inline]
+    /// The same ledger in `image`, which is empty.
+    pub fn move_to<I: Image>(self, mut image: I) -> Packed<I> {
+        image.replace(self.image.bytes);
+        Packed { is_reshaped: true, ..Packed::with_head(image, self.head) }
+    }
+}
+
+impl<I: Image> Packed<I> {
+    /// Whether enough pages are free to write the value again without them.
     pub(super) fn is_worth_compacting(&self) -> bool {
         let (top, free) = (self.head.space.top, self.head.space.free);
         let used = top.saturating_sub(free);
-        free > 0 && (used == 0 || (free >= 4 && used * 5 < top * 3 && used <= MAX_COMPACTED_PAGES))
+        let is_sparse = if used <= FEW_PAGES { used * 5 < top * 3 } else { used * 8 <= top };
+        free > 0 && (used == 0 || (free >= 4 && is_sparse))
     }
 
     /// Writes the value again, in today's format and with no free pages.
@@ -80,7 +94,7 @@ impl<I: Image> Packed<I> {
         let names = self
             .leaves(index.root)
             .into_iter()
-            .flat_map(|page| Leaf(self.page(page)).live(index.floor))
+            .flat_map(|page| Leaf(self.page(page)).live(index.floor, self.now))
             .collect();
         if self.head.is_format_1 {
             self.head.salt = Salt::new(self.image.random(), true);
@@ -89,13 +103,13 @@ impl<I: Image> Packed<I> {
     }
 
     fn load(&mut self, Contents { entries, mut names, index }: Contents) {
-        let mut fresh = Packed::blank(Memory::default());
-        fresh.head = Head { salt: self.head.salt, ban: self.head.ban, ..Head::default() };
-        fresh.head.names = names
-            .iter()
-            .map(|named| named.held.stamp)
-            .max()
-            .map(|newest| Names { newest, ..index });
+        let mut fresh = Packed::default();
+        fresh.head =
+            Head { salt: self.head.salt, new_notes: Some(self.notes().into()), ..Head::default() };
+        let ends =
+            names.iter().map(|named| (named.held.stamp, named.held.lapse.unwrap_or(MAX_STAMP)));
+        let ends = ends.reduce(|a, b| (a.0.max(b.0), a.1.max(b.1).min(MAX_STAMP)));
+        fresh.head.names = ends.map(|(newest, lapse)| Names { newest, lapse, ..index });
         fresh.head.total = entries.iter().fold(0, |total, entry| total.saturating_add(entry.units));
         fresh.store_tail(&entries);
         drop(entries);

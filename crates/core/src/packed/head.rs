@@ -4,24 +4,31 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use crate::ledger::{Ban, Salt};
-use crate::values::Stamp;
+use crate::engine::Salt;
+use crate::limit::Stamp;
 
 /// The lengths that a head can have. They fill the server allocator's size classes.
-pub const HEAD_LENS: [usize; 5] = [60, 92, 156, 220, FULL_HEAD];
-/// The longest head. Pages come after it.
-pub const FULL_HEAD: usize = 300;
+pub const HEAD_LENS: [usize; 6] = [60, 76, 92, 156, 220, FULL_HEAD];
+/// The head of a value with several pages, which would be dear to move, unless its notes need more.
+pub const FULL_HEAD: usize = 312;
+pub const LONGEST_HEAD: usize = 632;
+/// What formats 1 and 2 had for a full head. It is kept, as making it longer would move every page.
+pub const OLD_FULL_HEAD: usize = 300;
 pub const MAX_MARKS: usize = 3;
 
 /// Far above what the largest value needs. It bounds every descent of a damaged tree.
 pub const MAX_HEIGHT: u8 = 12;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Head {
     /// Where the pages start. 0 for a missing key.
     pub len: usize,
     pub is_format_1: bool,
     pub salt: Salt,
+    /// The notes in the value.
+    pub notes: Range<usize>,
+    /// Notes that are to take their place.
+    pub new_notes: Option<Vec<u8>>,
     /// The tail's records in the value.
     pub tail: Range<usize>,
     /// Where the last of them starts, among them.
@@ -39,30 +46,6 @@ pub struct Head {
     pub log: Root,
     pub space: Space,
     pub names: Option<Names>,
-    pub ban: Option<Ban>,
-}
-
-impl Default for Head {
-    /// Spelled out, because the derived one is built aside and then copied, at every call.
-    #[inline(always)]
-    fn default() -> Self {
-        Self {
-            len: 0,
-            is_format_1: false,
-            salt: Salt::default(),
-            tail: 0..0,
-            last: 0,
-            end: 0,
-            total: 0,
-            front: Cursor::default(),
-            newest: 0,
-            marks: ArrayVec::new_const(),
-            log: Root::default(),
-            space: Space::default(),
-            names: None,
-            ban: None,
-        }
-    }
 }
 
 /// The place of one entry.
@@ -103,6 +86,8 @@ pub struct Names {
     /// Names stamped at or before this are dead.
     pub floor: Stamp,
     pub newest: Stamp,
+    /// When the last of them is forgotten, or `MAX_STAMP` if some last as long as their charges.
+    pub lapse: i64,
     /// Whether a late clock has lowered the floor, so that a name may outlive its entry.
     pub is_rewound: bool,
 }

@@ -5,16 +5,20 @@
 //!   and only the first leaf, or the tail when there is no tree, has any.
 
 use super::Packed;
-use super::head::{Cursor, FULL_HEAD, HEAD_LENS, Root};
+use super::head::{Cursor, FULL_HEAD, HEAD_LENS, LONGEST_HEAD, OLD_FULL_HEAD, Root};
 use super::image::Image;
 use super::node::{CAPACITY, Level, NodeWriter, PAGE, Record, RecordWriter};
-use super::search::units;
 use super::tree::{Change, Fill};
-use crate::ledger::MAX_TOTAL;
-use crate::values::Stamp;
+use crate::engine::MAX_TOTAL;
+use crate::limit::Stamp;
+
+/// A full head that leaves its tail less room than this is made longer.
+const LEAST_TAIL: usize = 48;
+
+/// The length of a tail's first record, which has a whole stamp, at a cost of 1.
+const FIRST_RECORD: usize = 6;
 
 impl<I: Image> Packed<I> {
-    #[inline(always)]
     pub(super) fn drop_through(&mut self, horizon: Stamp) {
         if self.head.front.stamp > horizon || self.head.total == 0 {
             return;
@@ -34,7 +38,6 @@ impl<I: Image> Packed<I> {
     }
 
     /// Frees the leaves before the front's.
-    #[inline(never)]
     fn cut_front(&mut self) {
         let (front, log) = (self.head.front, self.head.log);
         if self.is_in_tail(front) {
@@ -47,19 +50,34 @@ impl<I: Image> Packed<I> {
     }
 
     /// Adds to the entry at `stamp`, which need not exist, or takes from it.
-    #[inline(always)]
     pub(super) fn add(&mut self, stamp: Stamp, change: i64) {
         let is_first = self.head.total == 0;
         self.head.total = self.head.total.saturating_add_signed(change);
-        if change < 0 || !self.append(stamp, change as u64, is_first) {
+        if change < 0 || !self.append(stamp, stamp, change as u64, is_first) {
             self.add_slowly(stamp, change, is_first);
         }
     }
 
-    #[inline(never)]
+    /// Adds `units` to the entry at `old`, and moves it up to `stamp`. No entry is in between.
+    pub(super) fn add_and_move(&mut self, old: Stamp, stamp: Stamp, units: u64) {
+        if old == self.head.newest
+            && !self.head.tail.is_empty()
+            && self.append(old, stamp, units, false)
+        {
+            self.head.total = self.head.total.saturating_add(units);
+            let cursors = std::iter::once(&mut self.head.front).chain(&mut self.head.marks);
+            return cursors
+                .filter(|cursor| cursor.stamp == old)
+                .for_each(|cursor| cursor.stamp = stamp);
+        }
+        let held = self.units_at(old).min(MAX_TOTAL);
+        self.add(stamp, (held + units) as i64);
+        self.add(old, -(held as i64));
+    }
+
     fn add_slowly(&mut self, stamp: Stamp, change: i64, is_first: bool) {
         let is_done = if change > 0 && stamp >= self.head.newest {
-            self.slide_tail() && self.append(stamp, change as u64, is_first)
+            self.slide_tail() && self.append(stamp, stamp, change as u64, is_first)
         } else {
             self.patch_entry(stamp, change).is_some()
         };
@@ -68,15 +86,15 @@ impl<I: Image> Packed<I> {
         }
     }
 
-    /// The usual charge: one at or after the newest entry, with room in the tail.
-    #[inline(always)]
-    fn append(&mut self, stamp: Stamp, units: u64, is_first: bool) -> bool {
+    /// The usual charge: one at or after the newest entry, with room in the tail. It takes in the
+    /// newest entry if that is stamped `joined`.
+    fn append(&mut self, joined: Stamp, stamp: Stamp, units: u64, is_first: bool) -> bool {
         let (tail, newest) = (self.head.tail.clone(), self.head.newest);
         let (start, previous, held) = if tail.is_empty() {
             (tail.start, 0, 0)
-        } else if stamp == newest {
+        } else if joined == newest {
             let offset = (tail.start + self.head.last).min(tail.end - 1);
-            let mut reader = self.read_from(Cursor { offset, stamp, before: 0 });
+            let mut reader = self.read_from(Cursor { offset, stamp: newest, before: 0 });
             (offset, reader.previous, reader.next().map_or(0, |entry| entry.units))
         } else {
             (tail.end, newest, 0)
@@ -104,7 +122,7 @@ impl<I: Image> Packed<I> {
     fn slide_tail(&mut self) -> bool {
         let (front, mut tail) = (self.head.front, NodeWriter::after(0));
         if self.head.len == 0 {
-            return self.set_tail(&tail);
+            return self.set_tail(&tail, FIRST_RECORD);
         }
         if self.head.log.page != 0 || !self.head.tail.contains(&front.offset) {
             return false;
@@ -112,7 +130,7 @@ impl<I: Image> Packed<I> {
         let mut reader = self.read_from(front);
         tail.push(reader.next().unwrap_or_default(), Level::Leaf);
         tail.extend(reader.rest(), self.head.tail.len().saturating_sub(self.head.last));
-        let is_set = self.set_tail(&tail);
+        let is_set = self.set_tail(&tail, 0);
         if is_set {
             self.head.front =
                 Cursor { offset: self.head.tail.start, stamp: front.stamp, before: 0 };
@@ -166,29 +184,30 @@ impl<I: Image> Packed<I> {
     /// Makes `entries` the tail. If they crowd it, all but the newest move to the tree.
     pub(super) fn store_tail(&mut self, entries: &[Record]) {
         let (tail, count) = NodeWriter::fill(entries, Level::Leaf);
-        if count < entries.len() || !self.set_tail(&tail) {
+        if count < entries.len() || !self.set_tail(&tail, 0) {
             let (older, newest) = entries.split_at(entries.len() - 1);
-            if self.head.len < FULL_HEAD {
-                self.resize_head(FULL_HEAD);
-            }
+            self.fill_head();
             let new = self.store(Vec::new(), older, Level::Leaf, Fill::Tightly);
             self.edit_log(Stamp::MAX, |_, leaves, _| leaves.extend(new));
-            self.set_tail(&NodeWriter::fill(newest, Level::Leaf).0);
+            self.set_tail(&NodeWriter::fill(newest, Level::Leaf).0, 0);
         }
         self.head.newest = entries.last().map_or(0, |entry| entry.key);
     }
 
-    /// Writes `tail` after the prefix, in a head of a size to suit it. False if it would crowd
-    /// even the largest: appends must have room to pay for this rewrite.
-    fn set_tail(&mut self, tail: &NodeWriter) -> bool {
+    /// Writes `tail` after the prefix, in a head of a size to suit it and `more` bytes. False if it
+    /// would crowd even a full one: appends must have room to pay for this rewrite.
+    fn set_tail(&mut self, tail: &NodeWriter, more: usize) -> bool {
         let (start, len) = (self.head.prefix_len(), tail.bytes().len());
         let overhead = start + self.head.trailer_len(self.wanted_marks);
         let is_roomy = |head: &usize| {
-            head.checked_sub(overhead).is_some_and(|room| len * 8 <= room.min(CAPACITY) * 7)
+            head.checked_sub(overhead + more).is_some_and(|room| len * 8 <= room.min(CAPACITY) * 7)
         };
-        let Some(fitted) = HEAD_LENS.into_iter().find(is_roomy) else { return false };
-        let may_shrink = self.head.log.page == 0 && self.head.space.top <= 1;
-        if self.head.len < fitted || (may_shrink && self.head.len > 2 * fitted) {
+        let has_pages = self.head.log.page != 0 || self.head.space.top > 1;
+        let full = if has_pages { self.head.len.max(OLD_FULL_HEAD) } else { FULL_HEAD };
+        let full = if overhead + LEAST_TAIL > full { LONGEST_HEAD } else { full };
+        let mut lens = HEAD_LENS.into_iter().filter(|&len| len < full).chain([full]);
+        let Some(fitted) = lens.find(is_roomy) else { return false };
+        if self.head.len < fitted || (!has_pages && self.head.len > 2 * fitted) {
             self.resize_head(fitted);
         }
         self.image.edit(start..start + len).copy_from_slice(tail.bytes());
@@ -211,7 +230,7 @@ impl<I: Image> Packed<I> {
     pub(super) fn find_ends(&mut self, oldest: Stamp) {
         self.head.marks.clear();
         self.is_reshaped = true;
-        match self.find_from_root(units, |stamp, _| stamp >= oldest) {
+        match self.find_from_root(|stamp, _| stamp >= oldest) {
             Some(front) => self.head.front = front,
             None => (self.head.total, self.head.front) = (0, Cursor::default()),
         }

@@ -24,27 +24,33 @@ pub use head::FULL_HEAD;
 use head::{Cursor, Head, MAX_MARKS};
 pub use image::{Image, Memory};
 pub use layout::Unreadable;
-use node::PAGE;
+use node::{PAGE, Record};
+use smallvec::{SmallVec, smallvec};
 
+use crate::engine::{Charge, Edit, Held, Ledger, Receipt, Salt, Write, notes};
 use crate::error::Error;
-use crate::ledger::{Ban, Charge, Edit, Held, Ledger, MAX_SPARE_ENTRIES, ReceiptText, Salt, Write};
-use crate::receipt::Receipt;
-use crate::values::Stamp;
+use crate::limit::Stamp;
 
 /// The fewest bytes that a packed value can have.
 pub const MIN_LEN: usize = Head::MIN_VALUE;
 
-/// The size at which a value takes a charge only in place of one that has expired.
+/// A value of this size takes a name only in place of an older one. A log of this size takes a
+/// charge only in place of one that has expired.
 pub const MAX_LEN: usize = 128 << 20;
 
 /// A shorter tail is searched as fast with no marks.
 const SHORT_TAIL: usize = 32;
+
+/// Notes are padded by up to this much, so that callers who take turns do not move the tail.
+const NOTES_SLACK: usize = 8;
 
 #[derive(Debug)]
 pub struct Packed<I> {
     image: I,
     head: Head,
     max_len: usize,
+    /// The time of the call that is being committed.
+    now: i64,
     /// How many marks the tail must leave room for.
     wanted_marks: usize,
     last_home: Option<names::Home>,
@@ -54,35 +60,19 @@ pub struct Packed<I> {
 
 impl Default for Packed<Memory> {
     fn default() -> Self {
-        Self::blank(Memory::default())
+        Self::with_head(Memory::default(), Head::default())
     }
 }
 
 impl<I: Image> Packed<I> {
     /// Opens the ledger in `image`. An image with no bytes is an empty ledger.
-    #[inline]
     pub fn open(image: I) -> Result<Self, Unreadable> {
-        let mut packed = Self::blank(image);
-        packed.read()?;
-        Ok(packed)
+        Head::read(image.bytes()).map(|head| Self::with_head(image, head))
     }
 
-    /// A ledger that is empty until [`Self::read`]. The two steps let a caller open one in place.
-    #[inline(always)]
-    pub fn blank(image: I) -> Self {
-        Self {
-            image,
-            head: Head::default(),
-            max_len: MAX_LEN,
-            wanted_marks: 0,
-            last_home: None,
-            is_reshaped: false,
-        }
-    }
-
-    #[inline(always)]
-    pub fn read(&mut self) -> Result<(), Unreadable> {
-        if self.image.bytes().is_empty() { Ok(()) } else { self.head.read(self.image.bytes()) }
+    fn with_head(image: I, head: Head) -> Self {
+        let (now, wanted_marks, last_home, is_reshaped) = Default::default();
+        Self { image, head, max_len: MAX_LEN, now, wanted_marks, last_home, is_reshaped }
     }
 
     /// Lowers the size limit from [`MAX_LEN`].
@@ -102,57 +92,58 @@ impl<I: Image> Packed<I> {
         self.head.space.top.saturating_sub(self.head.space.free) as usize * PAGE
     }
 
-    /// The stamp that `charge` drops the entries through.
-    #[inline]
-    fn drop_limit(&self, charge: &Charge<'_>) -> Stamp {
-        if charge.drop_through == charge.horizon || self.used_len() < MAX_SPARE_ENTRIES {
-            charge.drop_through
-        } else if self.used_len() > self.max_len / 2 {
-            // What is kept for another window must never fill the key.
-            charge.horizon
-        } else {
-            self.stamp_leaving(MAX_SPARE_ENTRIES, charge.horizon)
-                .unwrap_or(Stamp::MIN)
-                .max(charge.drop_through)
-        }
+    /// Whether the log, without the names, takes `times` the size limit.
+    fn is_log_over(&self, times: usize) -> bool {
+        let pages = |log: head::Root| Record::summary(0, self.node(log.page, log.height)).pages;
+        let limit = times * self.max_len;
+        self.used_len() >= limit && pages(self.head.log) as usize * PAGE >= limit
     }
 
-    #[inline]
     fn charge(&mut self, charge: &Charge<'_>) {
-        let (Held { stamp, units, .. }, horizon) = (charge.held, self.drop_limit(charge));
+        let (Held { entry, units, .. }, mut horizon) = (charge.held, charge.drop_through);
+        // In a full log, a charge takes the place of an entry that only another window counts.
+        if self.is_log_over(1) {
+            horizon = horizon.max(self.head.front.stamp.min(charge.horizon));
+        }
         self.drop_through(horizon);
+        self.age_names(horizon, entry);
         if self.head.len == 0 {
             self.head.salt = Salt::new(self.image.random(), false);
             // The head is sized once, for the name too.
-            self.head.names = charge.id.map(|_| self.new_names(stamp));
+            self.head.names = charge.name.map(|_| self.new_names(entry));
+        } else if charge.name.is_none() || self.head.names.is_some_and(|it| it.root.height > 0) {
+            self.drop_dead_names();
         }
         if self.head.tail.len() > SHORT_TAIL || self.head.log.page != 0 {
             self.wanted_marks = charge.landmarks.len();
         }
-        self.add(stamp, units as i64);
-        self.age_names(horizon, stamp);
-        if let Some(old) = charge.renews.filter(|old| old.stamp > horizon) {
-            self.add(old.stamp, -(old.units as i64));
+        match charge.absorbs.filter(|&old| old > horizon) {
+            Some(old) => self.add_and_move(old, entry, units),
+            None => self.add(entry, units as i64),
         }
-        match charge.id {
-            Some(id) => self.put_name(id.bytes(), Some(charge.held)),
-            None => self.drop_dead_names(),
+        if let Some(old) = charge.replaces.filter(|old| old.entry > horizon) {
+            self.add(old.entry, -(old.units as i64));
+        }
+        if let Some(name) = charge.name {
+            self.put_name(name, Some(charge.held));
         }
     }
 
-    fn settle(&mut self, name: &[u8], held: Held, units: u64) {
-        self.add(held.stamp, units as i64 - held.units as i64);
+    fn amend(&mut self, name: &[u8], before: &Held, after: &Held) {
+        if after.units != before.units {
+            self.add(before.entry, after.units as i64 - before.units as i64);
+        }
         if self.head.total > 0 {
             // An emptied receipt keeps its note, or it would read as unsettled again.
-            let is_kept = units > 0 || Receipt::parse(name).is_some();
-            self.put_name(name, is_kept.then_some(Held { units, ..held }));
+            let is_kept = after.units > 0 || Receipt::parse(name).is_some();
+            self.put_name(name, is_kept.then_some(*after));
         }
     }
 
     /// Forgets every charge, and keeps a small head to use again.
     fn clear(&mut self) {
         let head = &mut self.head;
-        if head.space.top > 0 || head.len > head::HEAD_LENS[1] {
+        if head.space.top > 0 || head.len > head::HEAD_LENS[2] {
             return self.start_anew();
         }
         (head.total, head.newest, head.front, head.tail.end) =
@@ -160,15 +151,14 @@ impl<I: Image> Packed<I> {
         head.marks.clear();
     }
 
-    /// Leaves nothing but the ban. The notes go, so a new salt voids the receipts they were for.
+    /// Leaves nothing but the notes. The names go, so a new salt voids the receipts they were for.
     fn start_anew(&mut self) {
-        let salt = Salt::new(self.image.random(), false);
-        (self.head, self.last_home) = (Head { ban: self.head.ban, salt, ..Head::default() }, None);
+        let (salt, new_notes) = (Salt::new(self.image.random(), false), Some(self.notes().into()));
+        (self.head, self.last_home) = (Head { salt, new_notes, ..Head::default() }, None);
         self.image.replace(Vec::new());
     }
 
     /// Writes the head, with marks at the first entries after `landmarks` if there are any.
-    #[inline]
     fn save(&mut self, landmarks: Option<&[Stamp]>) {
         if self.is_reshaped && self.is_worth_compacting() {
             self.rebuild();
@@ -186,10 +176,10 @@ impl<I: Image> Packed<I> {
         while self.head.tail.end + self.head.trailer_len(self.head.marks.len()) > self.head.len {
             self.head.marks.pop().expect("the tail was fitted with no marks");
         }
-        if std::mem::take(&mut self.is_reshaped) {
-            let mut prefix = [0; 64];
-            self.head.write_prefix(&mut prefix);
-            self.write(0, &prefix[..self.head.tail.start]);
+        if std::mem::take(&mut self.is_reshaped) || self.head.new_notes.is_some() {
+            let mut prefix: SmallVec<[u8; 96]> = smallvec![0; self.head.tail.start];
+            self.head.write_prefix(&mut prefix, self.image.bytes());
+            self.write(0, &prefix);
         }
         let (start, len) = (self.head.tail.end, self.image.bytes().len());
         let end = start + self.head.trailer_len(self.head.marks.len());
@@ -199,7 +189,6 @@ impl<I: Image> Packed<I> {
 }
 
 impl<I: Image> Ledger for Packed<I> {
-    #[inline(always)]
     fn units_after(&mut self, time: Stamp) -> u64 {
         if self.head.front.stamp > time {
             return self.head.total;
@@ -207,7 +196,6 @@ impl<I: Image> Ledger for Packed<I> {
         self.first_after(time).map_or(0, |cursor| self.units_from(cursor))
     }
 
-    #[inline(always)]
     fn last_to_leave(&mut self, keep: u64) -> Option<Stamp> {
         let leaving = self.head.total.checked_sub(keep).filter(|&units| units > 0)?;
         if keep == 0 {
@@ -221,12 +209,6 @@ impl<I: Image> Ledger for Packed<I> {
         self.find(move |_, through| through >= enough).map(|cursor| cursor.stamp)
     }
 
-    #[inline]
-    fn has_after(&mut self, time: Stamp) -> bool {
-        self.head.newest > time && self.head.total > 0
-    }
-
-    #[inline]
     fn named(&mut self, name: &[u8]) -> Option<Held> {
         self.find_name(name)
     }
@@ -235,64 +217,56 @@ impl<I: Image> Ledger for Packed<I> {
         Some(self.head.salt)
     }
 
-    #[inline]
-    fn receipt(&mut self, charge: &Charge<'_>) -> ReceiptText {
-        Receipt::new(charge.held.stamp, charge.held.cost, self.head.salt, self.image.random())
-            .to_text()
+    fn notes(&self) -> &[u8] {
+        self.head.notes(self.image.bytes())
     }
 
-    #[inline]
-    fn ban(&self) -> Option<Ban> {
-        self.head.ban
-    }
-
-    #[inline]
     fn expiry(&self) -> Option<i64> {
         self.image.expiry()
     }
 
-    #[inline(always)]
     fn check(&mut self, edit: &Edit<'_>) -> Result<(), Error> {
-        let used = self.used_len();
-        let is_full = match edit {
-            Edit::Charge(charge) if self.head.newest <= charge.drop_through => return Ok(()),
-            _ if used < self.max_len => false,
-            // Charges in place of others, and notes, may take a key past its limit, but not far.
-            _ if used >= 2 * self.max_len => edit.added() > 0,
-            Edit::Charge(charge) => {
-                self.head.front.stamp > charge.horizon
-                    && !charge.id.is_some_and(|id| self.has_dead_name_near(id.bytes()))
+        match edit {
+            Edit::Charge(charge) if self.head.newest <= charge.drop_through => Ok(()),
+            // Charges in place of others may take a log past its limit, but not far.
+            Edit::Charge(charge)
+                if self.is_log_over(1 + usize::from(self.head.front.stamp <= charge.horizon)) =>
+            {
+                Err(Error::Full)
             }
-            Edit::Settle { .. } => false,
-        };
-        if is_full { Err(Error::Full) } else { edit.check_total(self.head.total) }
+            _ => edit.check_total(self.head.total),
+        }
     }
 
-    #[inline]
     fn commit(&mut self, write: &Write<'_>) {
-        if write.edit.is_some() || write.ban.is_some() {
-            if self.head.is_format_1 {
-                self.rebuild();
+        (self.now, self.wanted_marks) = (write.now, 0);
+        if self.head.is_format_1 {
+            self.rebuild();
+        }
+        if let Some(notes) = &write.notes {
+            let (mut notes, old) = (notes.clone(), self.head.notes.len());
+            if (notes.len()..=notes.len() + NOTES_SLACK).contains(&old) {
+                notes.resize(old, 0);
             }
-            if let Some(ban) = write.ban {
-                (self.head.ban, self.is_reshaped) = (ban, true);
+            self.head.new_notes = Some(notes);
+        }
+        let mut landmarks = None;
+        match &write.edit {
+            Some(Edit::Charge(charge)) => {
+                self.charge(charge);
+                landmarks = Some(&charge.landmarks[..]);
             }
-            self.wanted_marks = 0;
-            let mut landmarks = None;
-            match &write.edit {
-                Some(Edit::Charge(charge)) => {
-                    self.charge(charge);
-                    landmarks = Some(&charge.landmarks[..]);
-                }
-                Some(Edit::Settle { name, held, units }) => self.settle(name, *held, *units),
-                None => {}
-            }
-            if self.head.total == 0 {
-                self.start_anew();
-            }
-            if self.head.total > 0 || self.head.ban.is_some() {
-                self.save(landmarks);
-            }
+            Some(Edit::Amend { name, before, after }) => self.amend(name, before, after),
+            Some(Edit::Clear) => self.head.total = 0,
+            None => {}
+        }
+        if self.head.total == 0 {
+            self.start_anew();
+        }
+        if self.head.total > 0 || notes::stand_alone(self.notes()) {
+            self.save(landmarks);
+        } else {
+            self.head.new_notes = None;
         }
         self.image.finish(write.expiry);
     }

@@ -2,18 +2,20 @@
 //!
 //! A record is its length, a fingerprint, and LEB128 integers: the stamp less the base; four times
 //! the cost, plus 1 if the units differ from it and 2 if the time differs from the stamp; and then
-//! those units, and the stamp less that time.
+//! those units, and the stamp less that time. If it goes on, the last is twice one more than how
+//! long after that time the name lapses, or 0 for never, plus 1 if the charge is pooled.
 
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::node::{PAGE, read_integer, write_integer};
-use crate::ledger::Held;
-use crate::values::{MAX_STAMP, Stamp, Units};
+use super::node::PAGE;
+use crate::engine::Held;
+use crate::limit::{MAX_STAMP, Stamp, Units};
+use crate::varint;
 
 const BASE: usize = 6;
-pub const MAX_RECORD: usize = 48;
+pub const MAX_RECORD: usize = 56;
 
 /// The most bytes of records in a leaf.
 pub const CAPACITY: usize = PAGE - BASE;
@@ -26,18 +28,16 @@ pub struct Named {
 }
 
 /// Where a fingerprint goes in the tree.
-#[inline]
 pub fn key_of(fingerprint: u64) -> i64 {
     (fingerprint >> 32) as i64
 }
 
 impl Named {
     /// `base` is at or before the stamp.
-    #[inline]
     pub fn encode<'a>(&self, base: Stamp, bytes: &'a mut [u8; MAX_RECORD]) -> &'a [u8] {
-        let (Held { stamp, time, cost, units }, mut len) = (self.held, 9);
+        let (Held { stamp, time, cost, units, lapse, is_pooled, .. }, mut len) = (self.held, 9);
         bytes[1..9].copy_from_slice(&self.fingerprint.to_le_bytes());
-        let mut integer = |value| write_integer(bytes, &mut len, value);
+        let mut integer = |value| varint::write(bytes, &mut len, value);
         integer((stamp - base) as u64);
         integer(cost << 2 | u64::from(units != cost) | u64::from(time != stamp) << 1);
         if units != cost {
@@ -45,6 +45,12 @@ impl Named {
         }
         if time != stamp {
             integer((stamp - time) as u64);
+        }
+        if lapse.is_some() || is_pooled {
+            integer(
+                lapse.map_or(0, |lapse| 2 * ((lapse - time).max(0) as u64 + 1))
+                    | u64::from(is_pooled),
+            );
         }
         bytes[0] = len as u8;
         &bytes[..len]
@@ -57,7 +63,6 @@ pub struct Leaf<'a>(pub &'a [u8]);
 
 impl Leaf<'_> {
     /// No record has an earlier stamp.
-    #[inline]
     pub fn base(self) -> Stamp {
         let mut word = [0; 8];
         word[..BASE].copy_from_slice(self.0.first_chunk::<BASE>().unwrap_or(&[0; BASE]));
@@ -65,7 +70,6 @@ impl Leaf<'_> {
     }
 
     /// Each record's fingerprint and bytes.
-    #[inline]
     fn places(self) -> impl Iterator<Item = (u64, Range<usize>)> {
         let mut start = BASE;
         std::iter::from_fn(move || {
@@ -78,7 +82,6 @@ impl Leaf<'_> {
     }
 
     /// The bytes of the record with this fingerprint, or none at the end. Then where the records end.
-    #[inline]
     pub fn find(self, wanted: u64) -> (Range<usize>, usize) {
         let (mut found, mut end) = (None, BASE);
         for (fingerprint, place) in self.places() {
@@ -90,24 +93,31 @@ impl Leaf<'_> {
         (found.unwrap_or(end..end), end)
     }
 
-    #[inline]
     pub fn held_at(self, place: Range<usize>) -> Option<Held> {
         let mut offset = place.start + 9;
-        let mut integer = || read_integer(self.0.get(..place.end)?, &mut offset);
+        let mut integer = || varint::read(self.0.get(..place.end)?, &mut offset);
         let stamp = self.base().wrapping_add(integer()? as Stamp) & MAX_STAMP;
         let head = integer()?;
         let cost = (head >> 2).min(Units::MAX.get());
         let units = if head & 1 == 0 { cost } else { integer()?.min(Units::MAX.get()) };
         let lead = if head & 2 == 0 { 0 } else { integer()?.min(stamp as u64) };
-        Some(Held { stamp, time: stamp - lead as i64, cost, units })
+        let (time, last) = (stamp - lead as i64, integer().unwrap_or(0));
+        let lapse = (last / 2).checked_sub(1).map(|life| time + (life as i64 & MAX_STAMP));
+        Some(Held { time, cost, lapse, is_pooled: last & 1 == 1, ..Held::new(stamp, units) })
     }
 
-    /// The charges stamped after `floor`.
-    #[inline]
-    pub fn live(self, floor: Stamp) -> impl Iterator<Item = Named> {
+    /// The first record, which is the one that has been there longest.
+    pub fn first(self) -> Option<Held> {
+        self.held_at(self.places().next()?.1)
+    }
+
+    /// The charges stamped after `floor` whose names have not lapsed at `now`.
+    pub fn live(self, floor: Stamp, now: i64) -> impl Iterator<Item = Named> {
         let read =
             move |(fingerprint, place)| Some(Named { fingerprint, held: self.held_at(place)? });
-        self.places().filter_map(read).filter(move |named| named.held.stamp > floor)
+        self.places()
+            .filter_map(read)
+            .filter(move |it| it.held.stamp > floor && !it.held.has_lapsed(now))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The index of names: IDs, and the receipts of nameless charges that have been settled.
 //!
-//! It is a tree of keyed fingerprints. Nothing is written when a name's entry is dropped. A leaf
-//! sheds its dead names when it needs the room, and is then shared out with those beside it if it
+//! It is a tree of keyed fingerprints. Nothing is written when a name lapses, or its entry is
+//! dropped. A leaf sheds its dead names when it needs the room, and is then shared out with those beside it if it
 //! is still crowded, or nearly empty.
 
 use arrayvec::ArrayVec;
@@ -13,8 +13,8 @@ use super::image::Image;
 use super::name_leaf::{self, CAPACITY, Leaf, MAX_RECORD, Named, key_of};
 use super::node::{PAGE, Record};
 use super::tree::Change;
-use crate::ledger::Held;
-use crate::values::Stamp;
+use crate::engine::Held;
+use crate::limit::{MAX_STAMP, Stamp};
 
 /// How full leaves are left when they are shared out.
 const TARGET: usize = CAPACITY * 4 / 5;
@@ -27,7 +27,6 @@ pub struct Home {
 }
 
 impl Names {
-    #[inline]
     pub(super) fn fingerprint(&self, name: &[u8]) -> u64 {
         SipHasher13::new_with_keys(self.secret, !self.secret).hash(name)
     }
@@ -40,7 +39,6 @@ impl<I: Image> Packed<I> {
     }
 
     /// Deciding and committing both ask for the same name, so the last answer is kept.
-    #[inline]
     fn home_of(&mut self, names: &Names, name: &[u8]) -> Home {
         let fingerprint = names.fingerprint(name);
         match self.last_home {
@@ -51,26 +49,21 @@ impl<I: Image> Packed<I> {
         }
     }
 
-    #[inline]
     pub(super) fn find_name(&mut self, name: &[u8]) -> Option<Held> {
         let names = self.head.names?;
         let home = self.home_of(&names, name);
         let leaf = Leaf(self.page(home.leaf));
         let held =
             leaf.held_at(leaf.find(home.fingerprint).0).filter(|held| held.stamp > names.floor)?;
-        let most = if names.is_rewound { self.units_at(held.stamp) } else { held.units };
+        let most = if names.is_rewound && !held.is_pooled {
+            self.units_at(held.stamp)
+        } else {
+            held.units
+        };
         Some(Held { units: held.units.min(most), ..held })
     }
 
-    /// Whether `name` could take the place of a dead one.
-    pub(super) fn has_dead_name_near(&mut self, name: &[u8]) -> bool {
-        let Some(names) = self.head.names else { return false };
-        let home = self.home_of(&names, name);
-        Leaf(self.page(home.leaf)).base() <= names.floor
-    }
-
     /// Notes that the log has been dropped through `horizon`, and that it now has a charge at `stamp`.
-    #[inline]
     pub(super) fn age_names(&mut self, horizon: Stamp, stamp: Stamp) {
         let Some(names) = &mut self.head.names else { return };
         if stamp <= names.floor {
@@ -80,10 +73,9 @@ impl<I: Image> Packed<I> {
     }
 
     /// Frees the whole index, if every name in it is dead.
-    #[inline]
     pub(super) fn drop_dead_names(&mut self) {
         if let Some(Names { root, .. }) =
-            self.head.names.take_if(|names| names.newest <= names.floor)
+            self.head.names.take_if(|names| names.newest <= names.floor || names.lapse <= self.now)
         {
             let children = (root.height > 0).then(|| self.node(root.page, root.height));
             self.release(Record::summary(root.page, children.into_iter().flatten()), root.height);
@@ -92,11 +84,13 @@ impl<I: Image> Packed<I> {
     }
 
     /// Stores `held` under `name`, or with `None` forgets the name.
-    #[inline]
     pub(super) fn put_name(&mut self, name: &[u8], held: Option<Held>) {
-        let oldest = held.map_or(Stamp::MAX, |held| held.stamp).min(self.head.front.stamp);
+        let oldest = held.map_or(Stamp::MAX, |held| held.entry).min(self.head.front.stamp);
         let mut names = self.head.names.unwrap_or_else(|| self.new_names(oldest));
-        names.newest = names.newest.max(held.map_or(0, |held| held.stamp));
+        if let Some(held) = held {
+            names.newest = names.newest.max(held.stamp);
+            names.lapse = names.lapse.max(held.lapse.unwrap_or(MAX_STAMP)).min(MAX_STAMP);
+        }
         self.head.names = Some(names);
         let home = self.home_of(&names, name);
         let named = held.map(|held| Named { fingerprint: home.fingerprint, held });
@@ -106,15 +100,19 @@ impl<I: Image> Packed<I> {
     }
 
     /// The usual change: one record comes, goes or is replaced, and those after it move along.
-    #[inline]
     fn splice_name(&mut self, home: Home, named: Option<Named>, floor: Stamp) -> Option<()> {
         let leaf = Leaf(Some(self.page(home.leaf)).filter(|page| !page.is_empty())?);
         let (base, (old, end)) = (leaf.base(), leaf.find(home.fingerprint));
         let mut bytes = ArrayVec::<u8, PAGE>::new();
         if let Some(named) = named {
-            // A leaf that has not been cleaned for two windows is likely to be nearly empty.
-            let is_stale = floor - base > named.held.stamp - floor && old.is_empty();
-            if named.held.stamp < base || is_stale {
+            // A leaf that has not been cleaned for two lives of a name is likely to be nearly empty.
+            let is_stale = match named.held.lapse {
+                Some(lapse) => {
+                    leaf.first().is_some_and(|first| first.has_lapsed(2 * self.now - lapse))
+                }
+                None => floor - base > named.held.stamp - floor,
+            };
+            if named.held.stamp < base || (is_stale && old.is_empty()) {
                 return None;
             }
             bytes.try_extend_from_slice(named.encode(base, &mut [0; MAX_RECORD])).ok()?;
@@ -131,15 +129,22 @@ impl<I: Image> Packed<I> {
         Some(())
     }
 
-    #[inline(never)]
     fn rewrite_leaf(&mut self, home: Home, named: Option<Named>, names: Names) {
         let gather = |this: &Self, pages: &[u32]| {
             let mut all = Vec::with_capacity(24 * pages.len());
-            let live = pages.iter().flat_map(|&page| Leaf(this.page(page)).live(names.floor));
+            let live =
+                pages.iter().flat_map(|&page| Leaf(this.page(page)).live(names.floor, this.now));
             all.extend(live.filter(|other| other.fingerprint != home.fingerprint).chain(named));
             all
         };
-        let cleaned = name_leaf::encode(&gather(self, &[home.leaf]));
+        let mut own = gather(self, &[home.leaf]);
+        let mut cleaned = name_leaf::encode(&own);
+        // At the size limit, a leaf forgets its oldest names rather than split.
+        while cleaned.is_none() && self.used_len() >= self.max_len {
+            let oldest = (0..own.len() - 1).min_by_key(|&index| own[index].held.time);
+            own.remove(oldest.unwrap_or(0));
+            cleaned = name_leaf::encode(&own);
+        }
         let is_sparse =
             names.root.height > 0 && cleaned.as_ref().is_some_and(|leaf| leaf.len() < PAGE / 4);
         match cleaned {
@@ -198,12 +203,8 @@ impl<I: Image> Packed<I> {
             };
             let page = self.reuse(&mut pages);
             self.write(self.head.offset_of(page), &leaf);
-            leaves.push(Record {
-                page,
-                pages: 1,
-                entries: 0,
-                ..Record::entry(key_of(rest[count - 1].fingerprint), 1)
-            });
+            let key = key_of(rest[count - 1].fingerprint);
+            leaves.push(Record { key, units: 1, page, pages: 1 });
             rest = &rest[count..];
         }
         pages.into_iter().for_each(|page| self.release_page(page));

@@ -3,20 +3,21 @@
 //! A record is LEB128 integers: `(key - previous key) * 2 + (units != 1)`, then `units` unless it
 //! is 1. The first record counts from 0. In the log's leaves and tail, the key is a stamp. Above
 //! the leaves, a record stands for a subtree: it has the subtree's last key and the sum of its
-//! units, then its page, and how many pages and entries it has.
+//! units, then its page, how many pages it has, and a number that only format 2 had a use for.
 //!
 //! Reading is total: any bytes give at most 255 records, with keys in range.
 
 use std::ops::Range;
 
-use crate::values::MAX_STAMP;
+use crate::limit::MAX_STAMP;
+use crate::varint;
 
 pub const PAGE: usize = 256;
 
 /// The most bytes of records in a node.
 pub const CAPACITY: usize = PAGE - 1;
 
-const MAX_RECORD: usize = 7 + 10 + 3 * 5;
+const MAX_RECORD: usize = 7 + 10 + 2 * 5 + 1;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Record {
@@ -24,13 +25,11 @@ pub struct Record {
     pub units: u64,
     pub page: u32,
     pub pages: u32,
-    pub entries: u32,
 }
 
 impl Record {
-    #[inline]
     pub fn entry(key: i64, units: u64) -> Self {
-        Self { key, units, page: 0, pages: 0, entries: 1 }
+        Self { key, units, page: 0, pages: 0 }
     }
 
     /// The record that stands for a node in its parent.
@@ -39,7 +38,6 @@ impl Record {
             key: record.key,
             units: sum.units.saturating_add(record.units),
             pages: sum.pages.saturating_add(record.pages),
-            entries: sum.entries.saturating_add(record.entries),
             page,
         })
     }
@@ -49,31 +47,11 @@ impl Record {
 pub enum Level {
     Leaf,
     Inner,
-    /// Format 1 did not count a subtree's entries.
+    /// Its records lack the last number.
     InnerOfFormat1,
 }
 
-/// Reads the LEB128 integer at `offset`, and moves past it.
-#[inline(always)]
-pub fn read_integer(bytes: &[u8], offset: &mut usize) -> Option<u64> {
-    let mut next = || bytes.get(*offset).map(|&byte| u64::from(byte)).inspect(|_| *offset += 1);
-    // Nearly all have one byte or two, which are quicker without the loop.
-    let first = next()?;
-    if first < 0x80 {
-        return Some(first);
-    }
-    let mut byte = next()?;
-    let (mut value, mut shift) = (first & 0x7f | (byte & 0x7f) << 7, 14u32);
-    while byte >= 0x80 {
-        byte = next()?;
-        value |= (byte & 0x7f).wrapping_shl(shift);
-        shift += 7;
-    }
-    Some(value)
-}
-
 /// The offset after `count` integers. The last byte of each is the one with no high bit.
-#[inline(always)]
 fn skip_integers(bytes: &[u8], mut offset: usize, count: u32) -> usize {
     let word = bytes
         .get(offset..)
@@ -84,29 +62,16 @@ fn skip_integers(bytes: &[u8], mut offset: usize, count: u32) -> usize {
     if count > 0 && ends != 0 {
         return offset + ends.trailing_zeros() as usize / 8 + 1;
     }
-    (0..count).for_each(|_| _ = read_integer(bytes, &mut offset));
+    (0..count).for_each(|_| _ = varint::read(bytes, &mut offset));
     offset
 }
 
 /// The sum of the next eight records' gaps, if each is one byte, as in a busy log, and more follow.
-#[inline(always)]
 fn eight_gaps(records: &[u8]) -> Option<i64> {
     let &[word @ .., _] = records.first_chunk::<9>()?;
     let word = Some(u64::from_le_bytes(word)).filter(|word| word & 0x8181_8181_8181_8181 == 0)?;
     let pairs = (word + (word >> 8)) & 0x00ff_00ff_00ff_00ff;
     Some((pairs.wrapping_mul(0x0001_0001_0001_0001) >> 49) as i64)
-}
-
-/// Writes a LEB128 integer at `offset`, and moves past it.
-#[inline(always)]
-pub fn write_integer(bytes: &mut [u8], offset: &mut usize, mut value: u64) {
-    while value >= 0x80 {
-        bytes[*offset] = value as u8 | 0x80;
-        *offset += 1;
-        value >>= 7;
-    }
-    bytes[*offset] = value as u8;
-    *offset += 1;
 }
 
 /// Iterates over a node's records.
@@ -122,7 +87,6 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    #[inline]
     pub fn new(value: &'a [u8], records: Range<usize>, level: Level) -> Self {
         Self {
             bytes: &value[..records.end.min(value.len())],
@@ -133,10 +97,9 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads entries from the first of `records`, whose stamp is known to be `stamp`.
-    #[inline]
     pub fn resume(value: &'a [u8], records: Range<usize>, stamp: i64) -> Self {
         let mut reader = Self::new(value, records.clone(), Level::Leaf);
-        let head = read_integer(reader.bytes, &mut { records.start }).unwrap_or(0);
+        let head = varint::read(reader.bytes, &mut { records.start }).unwrap_or(0);
         reader.previous = stamp - ((head >> 1) as i64 & MAX_STAMP);
         reader
     }
@@ -147,7 +110,6 @@ impl<'a> Reader<'a> {
     }
 
     /// Passes over the records with keys below `key`, but not the last record, and decodes only their keys.
-    #[inline]
     pub fn seek(self, key: i64) -> Self {
         match self.level {
             Level::Leaf => self.seek_past::<0>(key),
@@ -157,11 +119,10 @@ impl<'a> Reader<'a> {
     }
 
     /// Each record has `FIELDS` integers after its units.
-    #[inline(always)]
     fn seek_past<const FIELDS: u32>(mut self, key: i64) -> Self {
         loop {
             let mut offset = self.offset;
-            let Some(head) = read_integer(self.bytes, &mut offset) else { return self };
+            let Some(head) = varint::read(self.bytes, &mut offset) else { return self };
             let found = self.previous.wrapping_add((head >> 1) as i64) & MAX_STAMP;
             offset = match head & 1 {
                 0 => skip_integers(self.bytes, offset, FIELDS),
@@ -181,34 +142,27 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Where the record just read has its last integer.
-    pub fn last_place(&self) -> Range<usize> {
-        let before = &self.bytes[..self.offset - 1];
-        before.iter().rposition(|&byte| byte < 0x80).map_or(0, |end| end + 1)..self.offset
-    }
-
     /// Where the next record has its units, unless they are left out.
     pub fn units_place(&self) -> Option<Range<usize>> {
         let mut offset = self.offset;
-        read_integer(self.bytes, &mut offset).filter(|head| head & 1 == 1)?;
+        varint::read(self.bytes, &mut offset).filter(|head| head & 1 == 1)?;
         let start = offset;
-        read_integer(self.bytes, &mut offset).map(|_| start..offset)
+        varint::read(self.bytes, &mut offset).map(|_| start..offset)
     }
 }
 
 impl Iterator for Reader<'_> {
     type Item = Record;
 
-    #[inline(always)]
     fn next(&mut self) -> Option<Record> {
-        let mut integer = || read_integer(self.bytes, &mut self.offset);
+        let mut integer = || varint::read(self.bytes, &mut self.offset);
         let head = integer()?;
         self.previous = self.previous.wrapping_add((head >> 1) as i64) & MAX_STAMP;
         let mut record = Record::entry(self.previous, if head & 1 == 0 { 1 } else { integer()? });
         if self.level != Level::Leaf {
             (record.page, record.pages) = (integer()? as u32, integer()? as u32);
             if self.level == Level::Inner {
-                record.entries = integer()? as u32;
+                integer()?;
             }
         }
         Some(record)
@@ -228,29 +182,24 @@ pub type RecordWriter = Writer<MAX_RECORD>;
 pub type NodeWriter = Writer<{ CAPACITY + MAX_RECORD }>;
 
 impl<const ROOM: usize> Writer<ROOM> {
-    #[inline]
     pub fn after(previous: i64) -> Self {
         Self { bytes: [0; ROOM], len: 0, last: 0, previous }
     }
 
-    #[inline]
     pub fn bytes(&self) -> &[u8] {
         &self.bytes[..self.len]
     }
 
-    #[inline(always)]
     pub fn push(&mut self, record: Record, level: Level) {
         let gap = ((record.key - self.previous) & MAX_STAMP) as u64;
         (self.last, self.previous) = (self.len, record.key);
-        let mut integer = |value| write_integer(&mut self.bytes, &mut self.len, value);
+        let mut integer = |value| varint::write(&mut self.bytes, &mut self.len, value);
         integer(gap << 1 | u64::from(record.units != 1));
         if record.units != 1 {
             integer(record.units);
         }
         if level != Level::Leaf {
-            [record.page, record.pages, record.entries]
-                .into_iter()
-                .for_each(|value| integer(value.into()));
+            [record.page, record.pages, 0].into_iter().for_each(|value| integer(value.into()));
         }
     }
 }

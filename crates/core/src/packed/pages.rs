@@ -4,7 +4,7 @@
 //! again, so dropping any number of entries takes a bounded amount of work.
 
 use super::Packed;
-use super::head::{FULL_HEAD, MAX_HEIGHT, Root};
+use super::head::{FULL_HEAD, MAX_HEIGHT, OLD_FULL_HEAD, Root};
 use super::image::Image;
 use super::node::{Level, NodeWriter, PAGE, Reader, Record};
 
@@ -12,13 +12,11 @@ use super::node::{Level, NodeWriter, PAGE, Reader, Record};
 const LIST_LEN: u8 = 63;
 
 impl<I: Image> Packed<I> {
-    #[inline]
     pub(super) fn is_page(&self, page: u32) -> bool {
         (1..=self.head.space.top).contains(&page)
     }
 
     /// Empty for a page that does not exist. The value's last page may be cut short.
-    #[inline]
     pub(super) fn page(&self, page: u32) -> &[u8] {
         let start = if self.is_page(page) { self.head.offset_of(page) } else { usize::MAX };
         let rest = self.image.bytes().get(start..).unwrap_or_default();
@@ -26,7 +24,6 @@ impl<I: Image> Packed<I> {
     }
 
     /// Reads a leaf of the log, or a node above the leaves of either tree.
-    #[inline]
     pub(super) fn node(&self, page: u32, height: u8) -> Reader<'_> {
         let level = match height {
             0 => Level::Leaf,
@@ -60,7 +57,6 @@ impl<I: Image> Packed<I> {
     }
 
     /// Grows the value to at least `end`, in steps that make growing cheap and waste little.
-    #[inline]
     pub(super) fn reserve(&mut self, end: usize) {
         let len = self.image.bytes().len();
         if end > len {
@@ -70,7 +66,7 @@ impl<I: Image> Packed<I> {
         }
     }
 
-    /// Moves the pages to start at `len`. There is at most one, so that is cheap.
+    /// Moves the pages to start at `len`. There is at most one, unless the notes have grown very long.
     pub(super) fn resize_head(&mut self, len: usize) {
         let old = self.image.bytes();
         let (head, pages) = old.split_at(self.head.len.min(old.len()));
@@ -82,14 +78,21 @@ impl<I: Image> Packed<I> {
         self.image.replace(value);
     }
 
+    /// Makes the head as long as it is to stay while there are several pages.
+    pub(super) fn fill_head(&mut self) {
+        if self.head.len < OLD_FULL_HEAD {
+            self.resize_head(FULL_HEAD);
+        }
+    }
+
     /// A page to write to. Its old bytes mean nothing.
     pub(super) fn allocate(&mut self) -> u32 {
         if let Some(page) = self.take_free() {
             self.head.space.free = self.head.space.free.saturating_sub(1);
             return page;
         }
-        if self.head.space.top > 0 && self.head.len < FULL_HEAD {
-            self.resize_head(FULL_HEAD);
+        if self.head.space.top > 0 {
+            self.fill_head();
         }
         self.head.space.top += 1;
         self.reserve(self.head.offset_of(self.head.space.top) + 1);

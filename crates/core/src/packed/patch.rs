@@ -12,7 +12,7 @@ use super::Packed;
 use super::head::{MAX_HEIGHT, Root};
 use super::image::Image;
 use super::node::{CAPACITY, Level, NodeWriter, Record};
-use crate::values::Stamp;
+use crate::limit::Stamp;
 
 /// A new value for a stored integer, which fits the same bytes.
 struct Patch(Range<usize>, u64);
@@ -55,14 +55,12 @@ impl<I: Image> Packed<I> {
         }
         let Root { mut page, height } =
             if self.belongs_in_tail(stamp) { Root::default() } else { self.head.log };
-        // Each node above has a sum to change, and a count of entries that may change too.
-        let mut patches = ArrayVec::<_, { 2 * MAX_HEIGHT as usize }>::new();
-        let mut counts = ArrayVec::<_, { MAX_HEIGHT as usize }>::new();
+        // Each node above has a sum to change.
+        let mut patches = ArrayVec::<_, { MAX_HEIGHT as usize }>::new();
         for height in (1..=height).rev() {
             let mut reader = self.node(page, height).seek(stamp);
             let (place, record) = (reader.units_place()?, reader.next()?);
             patches.push(Patch::new(place, record.units, change)?);
-            counts.push((reader.last_place(), record.entries));
             page = Some(record.page).filter(|&page| page != 0)?;
         }
 
@@ -71,15 +69,12 @@ impl<I: Image> Packed<I> {
         let found = reader.next().filter(|entry| entry.key >= stamp)?;
         let held = if found.key == stamp { found.units } else { 0 };
         let units = held.checked_add_signed(change)?;
-        let (next, new_entries) = match (held, units) {
+        let next = match (held, units) {
             (0, 0) => return None,
-            (0, _) => (Some(found), 1),
-            (_, 0) => (Some(reader.next()?), -1),
-            _ => (None, 0),
+            (0, _) => Some(found),
+            (_, 0) => Some(reader.next()?),
+            _ => None,
         };
-        for (place, entries) in counts.iter().filter(|_| new_entries != 0) {
-            patches.push(Patch::new(place.clone(), (*entries).into(), new_entries)?);
-        }
         match place.filter(|_| next.is_none()).and_then(|place| Patch::new(place, held, change)) {
             Some(patch) => patch.apply(&mut self.image),
             None => {

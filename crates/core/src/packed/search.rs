@@ -1,10 +1,10 @@
-//! Finding an entry of the log by its stamp, or by the units or entries up to it.
+//! Finding an entry of the log by its stamp, or by the units up to it.
 
 use super::Packed;
 use super::head::Cursor;
 use super::image::Image;
 use super::node::{Level, PAGE, Reader, Record};
-use crate::values::Stamp;
+use crate::limit::Stamp;
 
 /// How many entries of a leaf to try before descending the tree instead.
 const NEAR: usize = 16;
@@ -14,23 +14,16 @@ const NEAR: usize = 16;
 pub trait Test: Fn(Stamp, u64) -> bool + Copy {}
 impl<F: Fn(Stamp, u64) -> bool + Copy> Test for F {}
 
-pub fn units(record: &Record) -> u64 {
-    record.units
-}
-
 impl<I: Image> Packed<I> {
-    #[inline]
     pub(super) fn tail(&self) -> Reader<'_> {
         Reader::new(self.image.bytes(), self.head.tail.clone(), Level::Leaf)
     }
 
-    #[inline]
     pub(super) fn is_in_tail(&self, cursor: Cursor) -> bool {
         cursor.offset < self.head.len
     }
 
     /// Reads from `cursor` to the end of its leaf, or of the tail.
-    #[inline(always)]
     pub(super) fn read_from(&self, cursor: Cursor) -> Reader<'_> {
         let value = self.image.bytes();
         let end = match cursor.offset.checked_sub(self.head.len) {
@@ -43,7 +36,6 @@ impl<I: Image> Packed<I> {
         Reader::resume(value, cursor.offset..end, cursor.stamp)
     }
 
-    #[inline]
     pub(super) fn first_after(&self, time: Stamp) -> Option<Cursor> {
         if self.head.newest <= time {
             return None;
@@ -52,7 +44,6 @@ impl<I: Image> Packed<I> {
     }
 
     /// The first live entry that passes `test`.
-    #[inline]
     pub(super) fn find(&self, test: impl Test) -> Option<Cursor> {
         let front = self.head.front;
         if self.head.total == 0 {
@@ -66,36 +57,29 @@ impl<I: Image> Packed<I> {
             |mark: &Cursor| mark.stamp > front.stamp && !test(before(*mark), mark.before);
         let start = self.head.marks.iter().copied().find(is_early).unwrap_or(front);
         let most = if self.is_in_tail(start) { usize::MAX } else { NEAR };
-        match scan(self.read_from(start), start.before, most, units, test) {
+        match scan(self.read_from(start), start.before, most, test) {
             Ok((cursor, _)) => Some(cursor),
-            Err(_) => self.find_from_root(units, move |stamp, through| {
-                stamp >= front.stamp && test(stamp, through)
-            }),
+            Err(_) => self
+                .find_from_root(move |stamp, through| stamp >= front.stamp && test(stamp, through)),
         }
     }
 
-    /// The first stored entry, dropped or not, that passes `test`, with sums of `weight`.
-    #[inline(never)]
-    pub(super) fn find_from_root(
-        &self,
-        weight: impl Fn(&Record) -> u64 + Copy,
-        test: impl Test,
-    ) -> Option<Cursor> {
+    /// The first stored entry, dropped or not, that passes `test`.
+    pub(super) fn find_from_root(&self, test: impl Test) -> Option<Cursor> {
         let (mut page, mut before) = (self.head.log.page, 0);
         for height in (1..=self.head.log.height).rev() {
-            (page, before) = match scan(self.node(page, height), before, usize::MAX, weight, test) {
+            (page, before) = match scan(self.node(page, height), before, usize::MAX, test) {
                 Ok((cursor, child)) => (child.page, cursor.before),
                 // No page has this number, so the search falls through to the tail.
                 Err(through) => (0, through),
             };
         }
-        let in_leaf = scan(self.node(page, 0), before, usize::MAX, weight, test);
-        let found = in_leaf.or_else(|before| scan(self.tail(), before, usize::MAX, weight, test));
+        let in_leaf = scan(self.node(page, 0), before, usize::MAX, test);
+        let found = in_leaf.or_else(|before| scan(self.tail(), before, usize::MAX, test));
         found.ok().map(|(cursor, _)| cursor)
     }
 
     /// The units of the entry at `cursor` and all later ones.
-    #[inline]
     pub(super) fn units_from(&self, cursor: Cursor) -> u64 {
         self.head.total.saturating_sub(cursor.before.saturating_sub(self.head.front.before))
     }
@@ -104,33 +88,19 @@ impl<I: Image> Packed<I> {
         let entry = self.first_after(stamp - 1).filter(|entry| entry.stamp == stamp);
         entry.and_then(|entry| self.read_from(entry).next()).map_or(0, |entry| entry.units)
     }
-
-    /// The stamp to drop through for at most `most` entries to be left up to `horizon`.
-    #[cold]
-    pub(super) fn stamp_leaving(&self, most: usize, horizon: Stamp) -> Option<Stamp> {
-        let entries = |record: &Record| u64::from(record.entries);
-        let last = horizon.min(self.head.newest - 1);
-        let count = self.find_from_root(entries, |stamp, _| stamp > last)?.before
-            + u64::from(last < horizon);
-        let excess = count.checked_sub(most as u64).filter(|&excess| excess > 0)?;
-        self.find_from_root(entries, |_, through| through >= excess)
-            .map(|cursor| cursor.stamp.min(horizon))
-    }
 }
 
 /// The first of at most `most` records that passes `test`, or else the sum through them all.
-#[inline(always)]
 fn scan(
     mut reader: Reader<'_>,
     mut before: u64,
     most: usize,
-    weight: impl Fn(&Record) -> u64,
     test: impl Test,
 ) -> Result<(Cursor, Record), u64> {
     for _ in 0..most {
         let offset = reader.offset;
         let Some(record) = reader.next() else { break };
-        let through = before.saturating_add(weight(&record));
+        let through = before.saturating_add(record.units);
         if test(record.key, through) {
             return Ok((Cursor { offset, stamp: record.key, before }, record));
         }

@@ -21,7 +21,6 @@ pub struct Change<F> {
 
 impl<I: Image> Packed<I> {
     /// The leaf in which `key` belongs.
-    #[inline]
     pub(super) fn leaf_of(&self, Root { mut page, height }: Root, key: i64) -> u32 {
         for height in (1..=height).rev() {
             page = self.node(page, height).seek(key).next().map_or(0, |child| child.page);

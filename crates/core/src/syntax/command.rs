@@ -1,7 +1,6 @@
 //! The commands, and which options each takes.
 
-use super::keyword::Keyword::*;
-use super::keyword::Keywords;
+use super::keyword::{KEYWORDS, KeywordSpec, Topic};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command {
@@ -16,55 +15,56 @@ pub enum Command {
     Refund,
     Settle,
     Ban,
+    Override,
+    Reset,
     Top,
 }
+
+use Command::*;
 
 impl Command {
     pub const fn name(self) -> &'static str {
         match self {
-            Self::Acquire => "SW.ACQUIRE",
-            Self::Available => "SW.AVAILABLE",
-            Self::Ttl => "SW.TTL",
-            Self::CounterIncr => "SWC.INCR",
-            Self::CounterAvailable => "SWC.AVAILABLE",
-            Self::CounterTtl => "SWC.TTL",
-            Self::MultiAcquire => "SW.MACQUIRE",
-            Self::Info => "SW.INFO",
-            Self::Refund => "SW.REFUND",
-            Self::Settle => "SW.SETTLE",
-            Self::Ban => "SW.BAN",
-            Self::Top => "SW.TOP",
+            Acquire => "SW.ACQUIRE",
+            Available => "SW.AVAILABLE",
+            Ttl => "SW.TTL",
+            CounterIncr => "SWC.INCR",
+            CounterAvailable => "SWC.AVAILABLE",
+            CounterTtl => "SWC.TTL",
+            MultiAcquire => "SW.MACQUIRE",
+            Info => "SW.INFO",
+            Refund => "SW.REFUND",
+            Settle => "SW.SETTLE",
+            Ban => "SW.BAN",
+            Override => "SW.OVERRIDE",
+            Reset => "SW.RESET",
+            Top => "SW.TOP",
         }
     }
 
-    #[inline]
-    pub const fn options(self) -> Keywords {
-        const READ: Keywords = Keywords::NONE.with(&[Packed, Scores, At]);
-        const CHARGE: Keywords = READ
-            .with(&[Cost, Id, Renew, Ban, After, Shadow, Name, Force, Reserve, WithInfo, Return]);
-        const fn counting(options: Keywords) -> Keywords {
-            options.with(&[Buckets, Weighted, Fixed, From])
+    pub const fn takes(self, topic: Topic) -> bool {
+        let takes_all = self.charges() || matches!(self, Info);
+        match topic {
+            Topic::Time => !matches!(self, Top),
+            Topic::Store => takes_all || self.is_counter() || matches!(self, Available | Ttl),
+            Topic::Cost => takes_all || matches!(self, Ttl | CounterTtl),
+            Topic::Algorithm => takes_all || self.is_counter(),
+            Topic::Limit | Topic::Fields => takes_all,
+            Topic::Charge => self.charges(),
+            Topic::More => matches!(self, MultiAcquire),
         }
-        match self {
-            Self::Acquire => CHARGE,
-            Self::Available => READ,
-            Self::Ttl => const { READ.with(&[Cost]) },
-            Self::CounterIncr => const { counting(CHARGE) },
-            Self::CounterAvailable => const { counting(READ) },
-            Self::CounterTtl => const { counting(READ).with(&[Cost]) },
-            Self::MultiAcquire => const { counting(CHARGE).with(&[And]) },
-            Self::Info => const { counting(READ).with(&[Cost, Return]) },
-            Self::Ban => const { Keywords::NONE.with(&[At]) },
-            Self::Refund | Self::Settle | Self::Top => Keywords::NONE,
-        }
+    }
+
+    pub fn options(self) -> impl Iterator<Item = &'static KeywordSpec> + Clone {
+        KEYWORDS.iter().filter(move |spec| self.takes(spec.topic))
     }
 
     /// Whether a limit that names no algorithm counts in buckets, not in a log.
     pub const fn is_counter(self) -> bool {
-        matches!(self, Self::CounterIncr | Self::CounterAvailable | Self::CounterTtl)
+        matches!(self, CounterIncr | CounterAvailable | CounterTtl)
     }
 
     pub const fn charges(self) -> bool {
-        matches!(self, Self::Acquire | Self::CounterIncr | Self::MultiAcquire)
+        matches!(self, Acquire | CounterIncr | MultiAcquire)
     }
 }

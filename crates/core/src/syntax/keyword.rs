@@ -1,37 +1,37 @@
 //! The option words. The parser, the encoder and `COMMAND DOCS` all read this table.
 
-use crate::error::{Error, quote};
+use crate::error::Error;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Keyword {
-    Cost,
-    Id,
-    Renew,
-    Buckets,
-    Weighted,
-    Fixed,
-    From,
-    Packed,
-    Scores,
-    Ban,
-    After,
-    Shadow,
-    Name,
-    And,
-    At,
-    Force,
-    Reserve,
-    WithInfo,
-    Return,
+pub struct KeywordSpec {
+    pub keyword: Keyword,
+    pub token: &'static str,
+    pub operand: Operand,
+    pub topic: Topic,
+    pub place: Place,
+    pub summary: &'static str,
 }
 
 /// What follows a keyword, with the name that the docs give it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operand {
-    None,
+    Flag,
     Integer(&'static str),
     Text(&'static str),
+    UnixTime,
+}
+
+/// A command takes all the keywords of a topic, or none. Those before `More` belong to one limit,
+/// and those after it to the whole call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Topic {
+    Cost,
+    Algorithm,
+    Store,
+    Limit,
+    More,
     Time,
+    Charge,
+    Fields,
 }
 
 /// Where a keyword may stand.
@@ -58,109 +58,56 @@ impl Group {
     }
 }
 
-pub struct KeywordSpec {
-    pub keyword: Keyword,
-    pub token: &'static str,
-    pub operand: Operand,
-    pub place: Place,
-    pub summary: &'static str,
-}
+macro_rules! keywords {
+    ($($keyword:ident $token:literal $operand:expr, $topic:ident, $place:expr, $summary:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Keyword { $($keyword),* }
 
-const fn spec(
-    keyword: Keyword,
-    token: &'static str,
-    operand: Operand,
-    place: Place,
-    summary: &'static str,
-) -> KeywordSpec {
-    KeywordSpec { keyword, token, operand, place, summary }
-}
+        pub const KEYWORDS: &[KeywordSpec] = {
+            use {Group::*, Keyword::*, Operand::*, Place::*};
+            &[$(KeywordSpec {
+                keyword: $keyword,
+                token: $token,
+                operand: $operand,
+                topic: Topic::$topic,
+                place: $place,
+                summary: $summary,
+            }),*]
+        };
 
-use Keyword::*;
-use Operand::{Integer, Text};
-use Place::*;
-
-/// In the order of [`Keyword`]. Those before `AND` belong to one limit, and those after it to the call.
-#[rustfmt::skip]
-pub const KEYWORDS: [KeywordSpec; 19] = [
-    spec(Cost, "COST", Integer("cost"), Alone, "The units that this call needs. Default 1."),
-    spec(Id, "ID", Text("id"), Alone, "Names the charge, so that a retry is free."),
-    spec(Renew, "RENEW", Operand::None, With(Id), "Makes a repeat move its entry to the call's time."),
-    spec(Buckets, "BUCKETS", Integer("buckets"), OneOf(Group::Algorithm), "Counts in this many buckets per window."),
-    spec(Weighted, "WEIGHTED", Operand::None, OneOf(Group::Algorithm), "Estimates from two fixed windows."),
-    spec(Fixed, "FIXED", Operand::None, OneOf(Group::Algorithm), "Counts in calendar periods."),
-    spec(From, "FROM", Operand::Time, With(Fixed), "The time that periods are counted from."),
-    spec(Packed, "PACKED", Operand::None, OneOf(Group::Store), "Stores a new key as a compact string."),
-    spec(Scores, "SCORES", Text("unit"), OneOf(Group::Store), "The unit of a sorted set's scores: s, ms, us or ns."),
-    spec(Ban, "BAN", Text("duration"), Alone, "Bans the key for this long when it is denied."),
-    spec(After, "AFTER", Integer("denials"), With(Ban), "The denials in one window that bring the ban. Default 1."),
-    spec(Shadow, "SHADOW", Operand::None, Alone, "Tries the limit without enforcing it."),
-    spec(Name, "NAME", Text("name"), Alone, "Counts the limit's calls under this name in INFO."),
-    spec(And, "AND", Operand::None, Alone, "Starts another limit, up to 64 in all."),
-    spec(At, "AT", Operand::Time, Alone, "Stands in for the server's clock, in tests and replays."),
-    spec(Force, "FORCE", Operand::None, OneOf(Group::Mode), "Charges even past the limit."),
-    spec(Reserve, "RESERVE", Text("duration"), OneOf(Group::Mode), "Books the first time that the cost fits, if it is this soon."),
-    spec(WithInfo, "WITHINFO", Operand::None, OneOf(Group::Reply), "Replies with allowed, remaining, wait_ms, reset_ms and receipt."),
-    spec(Return, "RETURN", Text("fields"), OneOf(Group::Reply), "Replies with these fields, which have commas between."),
-];
-
-/// What the parser needs of each row, worked out once.
-#[derive(Clone, Copy)]
-struct Digest {
-    /// The token as [`fold`] gives it.
-    folded: u64,
-    /// The keywords that it cannot follow, itself included, and the one that it needs.
-    rivals: u32,
-    needs: u32,
-}
-
-const DIGESTS: [Digest; KEYWORDS.len()] = {
-    let mut digests = [Digest { folded: 0, rivals: 0, needs: 0 }; KEYWORDS.len()];
-    let mut pair = 0;
-    while pair < KEYWORDS.len() * KEYWORDS.len() {
-        let (index, other) = (pair / KEYWORDS.len(), pair % KEYWORDS.len());
-        assert!(KEYWORDS[index].keyword as usize == index);
-        digests[index].folded = fold(KEYWORDS[index].token.as_bytes());
-        match (KEYWORDS[index].place, KEYWORDS[other].place) {
-            _ if index == other => digests[index].rivals |= 1 << other,
-            (OneOf(group), OneOf(same)) if group as u8 == same as u8 => {
-                digests[index].rivals |= 1 << other
+        impl Keyword {
+            /// The keyword that `word` spells, in any letter case.
+            pub(super) fn find(word: &[u8]) -> Option<Self> {
+                $(if word.eq_ignore_ascii_case($token.as_bytes()) { return Some(Self::$keyword); })*
+                None
             }
-            (With(needed), _) => digests[index].needs = 1 << needed as u32,
-            _ => {}
         }
-        pair += 1;
-    }
-    digests
-};
+    };
+}
 
-/// Leaves a different remainder of each folded token.
-const MODULUS: u64 = 65;
-
-const BY_REMAINDER: [Option<Keyword>; MODULUS as usize] = {
-    let (mut table, mut index) = ([None; MODULUS as usize], 0);
-    while index < KEYWORDS.len() {
-        let slot = &mut table[(DIGESTS[index].folded % MODULUS) as usize];
-        assert!(slot.replace(KEYWORDS[index].keyword).is_none(), "choose another modulus");
-        index += 1;
-    }
-    table
-};
-
-/// A word of up to eight letters as one number, whatever their case. Any other word gives a number
-/// that no such word does.
-#[inline]
-pub const fn fold(word: &[u8]) -> u64 {
-    let (mut folded, mut index) = (0, 0);
-    if word.len() > 8 {
-        return 0;
-    }
-    while index < word.len() {
-        // Only a letter is a lower-case letter with this bit set.
-        folded = folded << 8 | (word[index] | 0x20) as u64;
-        index += 1;
-    }
-    folded
+keywords! {
+    Cost "COST" Integer("cost"), Cost, Alone, "The units that this call needs. Default 1.";
+    Id "ID" Text("id"), Limit, Alone, "Names the charge, so that a retry is free.";
+    Renew "RENEW" Flag, Limit, With(Id), "Makes a repeat move its entry to the call's time.";
+    For "FOR" Text("duration"), Limit, With(Id), "The longest that the key remembers the ID.";
+    Buckets "BUCKETS" Integer("buckets"), Algorithm, OneOf(Algorithm), "Counts in this many buckets per window.";
+    Weighted "WEIGHTED" Flag, Algorithm, OneOf(Algorithm), "Estimates from two fixed windows.";
+    Fixed "FIXED" Flag, Algorithm, OneOf(Algorithm), "Counts in calendar periods.";
+    From "FROM" UnixTime, Algorithm, With(Fixed), "The time that periods are counted from.";
+    Tz "TZ" Text("zone"), Algorithm, With(Fixed), "The zone whose calendar they follow: an IANA name or an offset.";
+    Packed "PACKED" Flag, Store, OneOf(Store), "Stores a new key as a compact string.";
+    Scores "SCORES" Text("unit"), Store, OneOf(Store), "The unit of a sorted set's scores: s, ms, us or ns.";
+    Ban "BAN" Text("duration"), Limit, Alone, "Bans the key for this long when it is denied.";
+    After "AFTER" Integer("denials"), Limit, With(Ban), "The denials in one window that bring the ban. Default 1.";
+    Shadow "SHADOW" Flag, Limit, Alone, "Tries the limit without enforcing it.";
+    Name "NAME" Text("name"), Limit, Alone, "Counts the limit's calls under this name in INFO.";
+    And "AND" Flag, More, Alone, "Starts another limit, up to 64 in all.";
+    At "AT" UnixTime, Time, Alone, "Stands in for the server's clock, in tests and replays.";
+    Force "FORCE" Flag, Charge, OneOf(Mode), "Charges even past the limit.";
+    Reserve "RESERVE" Text("duration"), Charge, OneOf(Mode), "Books the first time that the cost fits, if it is this soon.";
+    Settle "SETTLE" Flag, Charge, OneOf(Mode), "Settles each limit's ID to its COST, or charges that now if it has gone.";
+    WithInfo "WITHINFO" Flag, Charge, OneOf(Reply), "Replies with allowed, remaining, wait_ms, reset_ms and receipt.";
+    Return "RETURN" Text("fields"), Fields, OneOf(Reply), "Replies with these fields, which have commas between.";
 }
 
 impl Keyword {
@@ -173,70 +120,42 @@ impl Keyword {
     }
 }
 
-/// A set of keywords.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Keywords(u32);
+/// The keywords that a caller has given so far.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Given(u64);
 
-impl Keywords {
-    pub const NONE: Self = Self(0);
-    pub const OF_LIMIT: Self = Self((1 << And as u32) - 1);
-
-    pub const fn with(self, keywords: &[Keyword]) -> Self {
-        match keywords {
-            [] => self,
-            [first, rest @ ..] => Self(self.0 | 1 << *first as u32).with(rest),
-        }
-    }
-
-    pub const fn has(self, keyword: Keyword) -> bool {
+impl Given {
+    pub fn has(self, keyword: Keyword) -> bool {
         self.0 & 1 << keyword as u32 != 0
     }
 
-    pub fn iter(self) -> impl Iterator<Item = &'static KeywordSpec> {
-        let mut left = self.0;
-        std::iter::from_fn(move || {
-            let spec = KEYWORDS.get(left.trailing_zeros() as usize)?;
-            left &= left - 1;
-            Some(spec)
+    /// Adds a keyword, unless it clashes with one before it.
+    pub fn add(&mut self, keyword: Keyword) -> Result<(), Error> {
+        if self.has(keyword) {
+            return Err(Error::Repeated(keyword.token()));
+        }
+        if let place @ Place::OneOf(_) = keyword.spec().place
+            && let Some(rival) = self.specs().find(|other| other.place == place)
+        {
+            return Err(Error::Conflict(rival.token, keyword.token()));
+        }
+        self.0 |= 1 << keyword as u32;
+        Ok(())
+    }
+
+    /// Checks that each keyword has the one it needs, and gives those that outlast the limit.
+    pub fn end_limit(self) -> Result<Self, Error> {
+        self.specs().try_fold(self, |left, spec| match spec.place {
+            Place::With(needed) if !self.has(needed) => {
+                Err(Error::Needs(spec.token, needed.token()))
+            }
+            _ if spec.topic > Topic::More => Ok(left),
+            _ => Ok(Self(left.0 & !(1 << spec.keyword as u32))),
         })
     }
 
-    /// Adds a keyword that a caller gave, unless it clashes with one before it.
-    #[inline(always)]
-    pub(super) fn add(&mut self, keyword: Keyword) -> Result<(), Error> {
-        match Self(self.0 & DIGESTS[keyword as usize].rivals).iter().next() {
-            None => self.0 |= 1 << keyword as u32,
-            Some(rival) if rival.keyword == keyword => return Err(Error::Repeated(rival.token)),
-            Some(rival) => return Err(Error::Conflict(rival.token, keyword.token())),
-        }
-        Ok(())
-    }
-
-    /// Checks that each keyword has the one it needs, and forgets those of the limit just read.
-    #[inline]
-    pub(super) fn end_limit(&mut self) -> Result<(), Error> {
-        let lacks = |index: usize| self.0 & 1 << index != 0 && DIGESTS[index].needs & !self.0 != 0;
-        if let Some(spec) =
-            (0..KEYWORDS.len()).find(|&index| lacks(index)).map(|index| &KEYWORDS[index])
-            && let With(needed) = spec.place
-        {
-            return Err(Error::Needs(spec.token, needed.token()));
-        }
-        self.0 &= !Self::OF_LIMIT.0;
-        Ok(())
-    }
-
-    /// The keyword of this set that `word` spells, in any letter case.
-    #[inline(always)]
-    pub(super) fn find(self, word: &[u8]) -> Option<Keyword> {
-        let folded = fold(word);
-        BY_REMAINDER[(folded % MODULUS) as usize]
-            .filter(|&keyword| DIGESTS[keyword as usize].folded == folded && self.has(keyword))
-    }
-
-    #[cold]
-    pub(super) fn unknown(self, word: &[u8]) -> Error {
-        let accepted = Vec::from_iter(self.iter().map(|spec| spec.token));
-        Error::UnknownOption { word: quote(word), accepted: accepted.join(", ").into() }
+    fn specs(self) -> impl Iterator<Item = &'static KeywordSpec> {
+        let sets = std::iter::successors(Some(self.0), |set| Some(set & set.wrapping_sub(1)));
+        sets.map_while(|set| KEYWORDS.get(set.trailing_zeros() as usize))
     }
 }

@@ -1,21 +1,20 @@
 //! The two words that are lists: a rule, and the fields of `RETURN`.
 
 use super::number;
+use crate::engine::{Field, Fields};
 use crate::error::Error;
-use crate::field::{self, Field, Fields};
-use crate::rule::{Quota, Quotas};
-use crate::values::{MAX_WINDOWS, Units, Window};
+use crate::limit::{MAX_WINDOWS, Quota, Quotas, Units, Window};
 
 /// Longer words are refused unread.
 const MAX_LEN: usize = 512;
 
-/// Adds the quotas of a rule such as `10/s,100/m` or `100 per minute`.
-pub fn quotas(word: &[u8], quotas: &mut Quotas) -> Result<(), Error> {
-    if add_quotas(word, quotas)? { Ok(()) } else { Err(Error::Rule.in_word(word)) }
+/// The quotas of a rule such as `10/s,100/m` or `100 per minute`.
+pub fn quotas(word: &[u8]) -> Result<Quotas, Error> {
+    let mut quotas = Quotas::new();
+    if add_quotas(word, &mut quotas)? { Ok(quotas) } else { Err(Error::Rule.in_word(word)) }
 }
 
-/// The same, but gives false for a word that does not start as a rule does, and may be a window.
-#[inline(always)]
+/// Adds those, or gives false for a word that does not start as a rule does, and may be a window.
 pub(super) fn add_quotas(word: &[u8], quotas: &mut Quotas) -> Result<bool, Error> {
     // The usual spelling is read in one pass. From where the word departs from it, it is read as typed.
     let mut rest = word;
@@ -42,7 +41,6 @@ pub(super) fn add_quotas(word: &[u8], quotas: &mut Quotas) -> Result<bool, Error
     add_as_typed(word, rest, quotas)
 }
 
-#[inline(never)]
 fn add_as_typed(word: &[u8], mut rest: &[u8], quotas: &mut Quotas) -> Result<bool, Error> {
     if word.len() > MAX_LEN {
         return Err(Error::Rule.in_word(word));
@@ -83,31 +81,18 @@ fn split_limit(text: &[u8]) -> Option<(&[u8], &[u8])> {
     }
 }
 
-#[inline]
 pub(super) fn fields(word: &[u8]) -> Result<Fields, Error> {
-    let (mut fields, mut rest) = (Fields::NONE, word);
-    while let Some((field, after @ ([] | [b',', ..]))) = Field::at_start_of(rest)
-        && !fields.has(field)
-    {
-        fields = fields.with(field);
-        let [_, more @ ..] = after else { return Ok(fields) };
-        rest = more;
-    }
-    fields_as_typed(word)
-}
-
-#[inline(never)]
-fn fields_as_typed(word: &[u8]) -> Result<Fields, Error> {
-    let refuse =
-        |word| Error::Field(field::NAMES.map(|(_, name)| name).join(", ").into()).in_word(word);
+    let refuse = |word| {
+        let names = Vec::from_iter(Fields::ALL.iter().map(|field| field.name()));
+        Error::Field(names.join(", ").into()).in_word(word)
+    };
     if word.len() > MAX_LEN {
         return Err(refuse(word));
     }
-    word.split(|&byte| byte == b',').try_fold(
-        Fields::NONE,
-        |fields, name| match Field::at_start_of(&name.trim_ascii().to_ascii_lowercase()) {
-            Some((field, [])) if !fields.has(field) => Ok(fields.with(field)),
+    word.split(|&byte| byte == b',').try_fold(Fields::NONE, |fields, name| {
+        match Field::find(name).or_else(|| Field::find(&name.trim_ascii().to_ascii_lowercase())) {
+            Some(field) if !fields.has(field) => Ok(fields.with(field)),
             _ => Err(refuse(name)),
-        },
-    )
+        }
+    })
 }

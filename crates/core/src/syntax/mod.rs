@@ -8,8 +8,8 @@ mod number;
 mod parse;
 
 pub use command::Command;
-pub use encode::encode;
-pub use keyword::{Group, Keyword, KeywordSpec, Keywords, Operand, Place};
+pub use encode::{algorithm_words, encode, encode_amendment};
+pub use keyword::{Group, Keyword, KeywordSpec, Operand, Place, Topic};
 pub use list::quotas;
-pub use number::{count, integer, leading_integer, span, time, units, window};
-pub use parse::{parse, parse_ban, parse_one, parse_top};
+pub use number::{count, integer, span, time, units, window};
+pub use parse::{parse, parse_amendment, parse_top};

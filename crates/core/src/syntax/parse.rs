@@ -1,53 +1,81 @@
 //! From a command's words to a checked request. The words exclude the command's own name.
 
 use super::command::Command;
-use super::keyword::{Keyword, Keywords, Operand};
+use super::keyword::{Given, Keyword, Operand, Topic};
 use super::{list, number};
-use crate::error::Error;
-use crate::field::Fields;
-use crate::request::{BanRule, Limit, Mode, Options, Request, Storage};
-use crate::rule::{Algorithm, Quota};
-use crate::values::{Buckets, Id, MAX_LIMITS, Name, ScoreUnit, Span, Time};
+use crate::engine::{Amendment, Claim, Fields, Mode, Options, Request};
+use crate::error::{Error, quote};
+use crate::limit::{
+    Algorithm, BanRule, Buckets, Calendar, Id, MAX_LIMITS, Name, Quota, Quotas, ScoreUnit, Storage,
+    Time, Zone,
+};
 
-/// Fills an empty `request` from the words of a command that takes a rule.
-pub fn parse<'a, W: AsRef<[u8]>>(
-    command: Command,
-    words: &'a [W],
-    request: &mut Request<'a>,
-) -> Result<(), Error> {
-    let mut parser = Parser::new(command, words);
+/// The words of a command that takes a rule. Only `SW.INFO` may leave it out: its one limit then has
+/// no quotas.
+pub fn parse<'a, W: AsRef<[u8]>>(command: Command, words: &'a [W]) -> Result<Request<'a>, Error> {
+    let (mut parser, mut request) = (Parser::new(command, words), Request::default());
     loop {
-        request.limits.push(Limit::blank());
-        if !parser.limit(request.limits.last_mut().expect("just pushed"), &mut request.options)? {
-            return request.check(command.charges());
+        request.claims.push(Claim::default());
+        let claim = request.claims.last_mut().expect("just pushed");
+        claim.position = parser.position;
+        claim.demand.key = parser.next().ok_or(Error::Incomplete)?;
+        if command == Command::Info && parser.is_at_call_options() {
+            parser.options(claim, &mut request.options)?;
+            return match parser.limit_option {
+                Some(option) => Err(Error::Needs(option.token(), "a rule")),
+                None => Ok(request),
+            };
         }
-        if request.limits.len() == MAX_LIMITS {
+        if command.is_counter() {
+            claim.limit.rule.algorithm = Algorithm::Buckets(Buckets::DEFAULT);
+        }
+        claim.limit.storage = parser.rule(&mut claim.limit.rule.quotas)?;
+        if !parser.options(claim, &mut request.options)? {
+            break;
+        }
+        if request.claims.len() == MAX_LIMITS {
             return Err(Error::LimitCount);
         }
     }
+    // A cost that was left out would settle real usage to 1.
+    if request.options.mode == Mode::Settle && parser.lacks_cost {
+        return Err(Error::Needs("SETTLE", "a COST for each limit"));
+    }
+    request.check(command.charges())?;
+    Ok(request)
 }
 
-/// The same for a command that takes only one limit, with less to set up. `limit` is [`Limit::blank`].
-#[inline(always)]
-pub fn parse_one<'a, W: AsRef<[u8]>>(
+/// The words of a command that changes a key without a rule, and its `AT`. The first word is the key.
+pub fn parse_amendment<'a, W: AsRef<[u8]>>(
     command: Command,
     words: &'a [W],
-    limit: &mut Limit<'a>,
-    options: &mut Options,
-) -> Result<(), Error> {
-    Parser::new(command, words).limit(limit, options)?;
-    limit.check(options.mode, command.charges())
-}
-
-/// The duration and the time in the words of `SW.BAN`.
-pub fn parse_ban<W: AsRef<[u8]>>(words: &[W]) -> Result<(Span, Option<Time>), Error> {
-    let mut parser = Parser { position: 1, ..Parser::new(Command::Ban, words) };
-    let duration = number::span(parser.next().ok_or(Error::MissingValue("duration"))?, "duration")?;
+) -> Result<(Amendment<'a>, Option<Time>), Error> {
+    let mut parser = Parser { position: 1, ..Parser::new(command, words) };
+    let mut next = |name| parser.next().ok_or(Error::MissingValue(name));
+    let amendment = match command {
+        Command::Settle => {
+            Amendment::Settle(next("receipt")?, number::units(next("units")?, "units")?)
+        }
+        Command::Refund => {
+            Amendment::Refund(next("receipt")?, number::units(next("units")?, "units")?)
+        }
+        Command::Ban => Amendment::Ban(number::span(next("duration")?, "duration")?),
+        Command::Override => {
+            let (span, mut quotas) = (number::span(next("duration")?, "duration")?, Quotas::new());
+            match parser.is_at_call_options() {
+                true if span.millis() > 0 => return Err(Error::Needs("an override", "a rule")),
+                true => {}
+                false => _ = parser.rule(&mut quotas)?,
+            }
+            Amendment::Override(span, quotas)
+        }
+        _ => Amendment::Reset,
+    };
     let mut at = None;
     while let Some((_, value)) = parser.option()? {
         at = Some(number::time(value)?);
     }
-    Ok((duration, at))
+    Ok((amendment, at))
 }
 
 /// How many keys the words of `SW.TOP` ask for.
@@ -60,94 +88,80 @@ pub fn parse_top<W: AsRef<[u8]>>(words: &[W]) -> Result<usize, Error> {
 }
 
 struct Parser<'a, W> {
+    command: Command,
     words: &'a [W],
     position: usize,
-    accepted: Keywords,
-    is_counter: bool,
-    given: Keywords,
+    given: Given,
+    /// The latest option that belongs to a limit.
+    limit_option: Option<Keyword>,
+    lacks_cost: bool,
 }
 
 impl<'a, W: AsRef<[u8]>> Parser<'a, W> {
-    #[inline]
     fn new(command: Command, words: &'a [W]) -> Self {
-        Self {
-            words,
-            position: 0,
-            accepted: command.options(),
-            is_counter: command.is_counter(),
-            given: Keywords::NONE,
-        }
+        let given = Given::default();
+        Self { command, words, position: 0, given, limit_option: None, lacks_cost: false }
     }
 
-    /// Reads a limit, to the end or through an `AND`. Gives true in that case.
-    #[inline(always)]
-    fn limit(&mut self, limit: &mut Limit<'a>, options: &mut Options) -> Result<bool, Error> {
-        let (position, Some(key)) = (self.position, self.next()) else {
-            return Err(Error::Incomplete);
-        };
-        (limit.key, limit.position) = (key, position);
-        if self.is_counter {
-            limit.rule.algorithm = Algorithm::Buckets(Buckets::DEFAULT);
-        }
-        self.rule(limit)?;
-        Ok(self.position < self.words.len() && self.options(limit, options)?)
-    }
-
-    #[inline]
     fn next(&mut self) -> Option<&'a [u8]> {
         let word = self.words.get(self.position)?;
         self.position += 1;
         Some(word.as_ref())
     }
 
-    #[inline(always)]
-    fn rule(&mut self, limit: &mut Limit<'a>) -> Result<(), Error> {
+    /// Whether the words end here, or go on with a keyword. No rule spells one.
+    fn is_at_call_options(&self) -> bool {
+        self.words.get(self.position).is_none_or(|word| Keyword::find(word.as_ref()).is_some())
+    }
+
+    /// Reads a rule in either form, and gives the store that this form asks for.
+    fn rule(&mut self, quotas: &mut Quotas) -> Result<Storage, Error> {
         let Some(word) = self.next() else { return Err(Error::Incomplete) };
-        if list::add_quotas(word, &mut limit.rule.quotas)? {
-            limit.storage = Storage::Packed;
-            return Ok(());
+        if list::add_quotas(word, quotas)? {
+            return Ok(Storage::Packed);
         }
         let Some(count) = self.next() else { return Err(Error::Rule.in_word(word)) };
-        let quota = Quota { window: number::window(word)?, limit: number::units(count, "limit")? };
-        limit.rule.quotas.push(quota);
-        Ok(())
+        quotas.push(Quota { window: number::window(word)?, limit: number::units(count, "limit")? });
+        Ok(Storage::Plain)
     }
 
     /// The next keyword and its operand. A word is only ever a keyword where an option can start,
     /// so keys and IDs may spell anything.
-    #[inline(always)]
     fn option(&mut self) -> Result<Option<(Keyword, &'a [u8])>, Error> {
         let Some(word) = self.next() else { return Ok(None) };
-        let Some(keyword) = self.accepted.find(word) else {
-            return Err(self.accepted.unknown(word));
-        };
-        if keyword != Keyword::And {
-            self.given.add(keyword)?;
+        let keyword = Keyword::find(word).filter(|found| self.command.takes(found.spec().topic));
+        let Some(keyword) = keyword else { return Err(unknown_option(self.command, word)) };
+        self.given.add(keyword)?;
+        if keyword.spec().topic < Topic::More {
+            self.limit_option = Some(keyword);
         }
-        match if keyword.spec().operand == Operand::None { Some(word) } else { self.next() } {
+        match if keyword.spec().operand == Operand::Flag { Some(word) } else { self.next() } {
             Some(value) => Ok(Some((keyword, value))),
             None => Err(Error::MissingValue(keyword.token())),
         }
     }
 
-    #[inline(always)]
-    fn options(&mut self, limit: &mut Limit<'a>, options: &mut Options) -> Result<bool, Error> {
-        let (mut has_more, mut fixed, mut after) = (false, Algorithm::FIXED, None);
+    /// Reads a limit's options, to the end or through an `AND`. Gives true in that case.
+    fn options(&mut self, claim: &mut Claim<'a>, options: &mut Options) -> Result<bool, Error> {
+        let Claim { limit, demand, .. } = claim;
+        let (mut has_more, mut calendar, mut after) = (false, Calendar::default(), None);
         while !has_more && let Some((keyword, value)) = self.option()? {
             let quoted = |error: Error| error.in_word(value);
             match keyword {
-                Keyword::Cost => limit.cost = number::units(value, "COST")?,
-                Keyword::Id => limit.id = Some(Id::new(value).map_err(quoted)?),
-                Keyword::Renew => limit.renew = true,
+                Keyword::Cost => demand.cost = number::units(value, "COST")?,
+                Keyword::Id => demand.id = Some(Id::new(value).map_err(quoted)?),
+                Keyword::Renew => demand.renew = true,
+                Keyword::For => demand.id_life = Some(number::span(value, "FOR duration")?),
                 Keyword::Buckets => {
-                    limit.rule.algorithm =
-                        Algorithm::Buckets(Buckets::new(number::count(value)).map_err(quoted)?);
+                    let count = Buckets::new(number::count(value)).map_err(quoted)?;
+                    limit.rule.algorithm = Algorithm::Buckets(count);
                 }
                 Keyword::Weighted => limit.rule.algorithm = Algorithm::Weighted,
                 Keyword::Fixed => {}
                 Keyword::From => {
-                    fixed = Algorithm::fixed_from(number::millis(value)).map_err(quoted)?
+                    calendar = calendar.starting(number::millis(value)).map_err(quoted)?
                 }
+                Keyword::Tz => calendar.zone = Some(Zone::new(value).map_err(quoted)?),
                 Keyword::Packed => limit.storage = Storage::Packed,
                 Keyword::Scores => {
                     limit.storage = Storage::Scores(score_unit(value).map_err(quoted)?)
@@ -167,20 +181,28 @@ impl<'a, W: AsRef<[u8]>> Parser<'a, W> {
                         options.fields = Fields::WITH_INFO;
                     }
                 }
+                Keyword::Settle => options.mode = Mode::Settle,
                 Keyword::WithInfo => options.fields = Fields::WITH_INFO,
                 Keyword::Return => options.fields = list::fields(value)?,
             }
         }
         if self.given.has(Keyword::Fixed) {
-            limit.rule.algorithm = fixed;
+            limit.rule.algorithm = Algorithm::Fixed(calendar);
         }
         if let (Some(ban), Some(after)) = (&mut limit.ban, after) {
-            *ban = BanRule::new(ban.duration, number::count(after))
-                .map_err(|error| error.in_word(after))?;
+            let rule = BanRule::new(ban.duration, number::count(after));
+            *ban = rule.map_err(|error| error.in_word(after))?;
         }
-        self.given.end_limit()?;
+        self.lacks_cost |= !self.given.has(Keyword::Cost);
+        self.given = self.given.end_limit()?;
         Ok(has_more)
     }
+}
+
+#[cold]
+fn unknown_option(command: Command, word: &[u8]) -> Error {
+    let accepted = Vec::from_iter(command.options().map(|spec| spec.token));
+    Error::UnknownOption { word: quote(word), accepted: accepted.join(", ").into() }
 }
 
 fn score_unit(word: &[u8]) -> Result<ScoreUnit, Error> {

@@ -3,8 +3,10 @@
 mod checks;
 
 use rand::prelude::*;
+use sliding_window_core::engine::{self, Clock};
+use sliding_window_core::limit::Time;
 use sliding_window_core::packed::Packed;
-use sliding_window_core::{Ban, Charge, Edit, Held, Id, Ledger, Write};
+use sliding_window_core::syntax::{self, Command};
 
 /// Writes each input to `$SW_CORPUS/<target>` too, if that is set, to give `make fuzz` a start.
 fn run(target: &str, check: fn(&[u8]), inputs: impl Iterator<Item = Vec<u8>>) {
@@ -33,10 +35,13 @@ fn arguments() {
         "9per7ms",
         "1/",
         "/",
+        "1h",
+        "AT 5",
+        "9/d FIXED ID a COST 2",
     ];
-    let values = "0 1 2 60 .5 1. 1.0 0.001 1.5m 1M 1m0s 366d 9999999999999999999d 3600 35184372088832 1000000000000000 -1 1e3 1:2 us used,receipt";
-    let with_value = "COST ID BUCKETS FROM SCORES BAN AFTER NAME AT RESERVE RETURN";
-    let flags = "RENEW WEIGHTED FIXED PACKED SHADOW FORCE WITHINFO";
+    let values = "0 1 2 60 .5 1. 1.0 0.001 1.5m 1M 1m0s 366d 9999999999999999999d 3600 35184372088832 1000000000000000 -1 1e3 1:2 us used,receipt asia/tokyo +09:00 -1 5/m";
+    let with_value = "COST ID FOR BUCKETS FROM TZ SCORES BAN AFTER NAME AT RESERVE RETURN";
+    let flags = "RENEW WEIGHTED FIXED PACKED SHADOW FORCE SETTLE WITHINFO";
     let [values, with_value, flags] =
         [values, with_value, flags].map(|words| Vec::from_iter(words.split(' ')));
     let mut random = StdRng::seed_from_u64(0);
@@ -59,26 +64,30 @@ fn arguments() {
     run("arguments", checks::arguments, (0..200_000).map(input));
 }
 
-/// A value of `entries` charges, some dropped, with every `named`th one named.
+/// A value of `entries` charges, some dropped, with every `named`th one named, and every kind of note.
 fn value(entries: i64, named: i64) -> Vec<u8> {
-    let mut packed = Packed::default();
+    let mut ledgers = [Packed::default()];
     for entry in 0..entries {
-        let (name, horizon) = (format!("id{}", entries - entry), entry * 9 - 1);
-        let id = Id::new(name.as_bytes()).ok().filter(|_| entry % named == named - 1);
-        let (held, landmarks) =
-            (Held::new(entry * 90, 1 + entry as u64 % 3), [entry * 45].into_iter().collect());
-        let edit = Some(Edit::Charge(Charge {
-            held,
-            id,
-            horizon,
-            drop_through: horizon,
-            landmarks,
-            ..Charge::default()
-        }));
-        let ban = (entry == 50).then_some(Some(Ban { until: 9000, ..Ban::default() }));
-        packed.commit(&Write { edit, ban, ..Write::default() });
+        let clock = Clock::new(Some(Time::from_clock(entry * 90)), 1 << 40).unwrap();
+        let (id, window) = (entries - entry, entries * 81);
+        let id =
+            if entry % named == named - 1 { format!(" ID id{id} FOR {id}0m") } else { "".into() };
+        let call = match entry {
+            50 => "k 0/h BAN 1h AFTER 9 ID denied".into(),
+            60 => "k 9/d FIXED TZ Europe/Paris FORCE".into(),
+            _ => format!("k 99999/s,99999/{window}ms COST {} FORCE{id}", 1 + entry % 3),
+        };
+        let words = Vec::from_iter(call.split(' '));
+        engine::charge(&syntax::parse(Command::Acquire, &words).unwrap(), &mut ledgers, clock)
+            .unwrap();
+        for (command, words) in
+            [(Command::Ban, &["k", "1h"][..]), (Command::Override, &["k", "1h", "7/s"])]
+        {
+            let amendment = syntax::parse_amendment(command, words).unwrap().0;
+            (entry == 70).then(|| engine::amend(&amendment, &mut ledgers[0], clock).unwrap());
+        }
     }
-    packed.into_image().bytes
+    ledgers[0].image().bytes.clone()
 }
 
 /// The packed values in the fixtures, which include those of format 1.

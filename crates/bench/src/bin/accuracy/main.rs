@@ -6,10 +6,10 @@ use std::collections::{HashMap, VecDeque};
 use std::error::Error;
 use std::process::ExitCode;
 
+use sliding_window_core::engine::{self, Claim, Clock, Demand, Verdict};
+use sliding_window_core::limit::{Algorithm, Buckets, Limit, Quota, Rule, Units};
 use sliding_window_core::packed::{Memory, Packed};
-use sliding_window_core::{
-    Algorithm, Buckets, Claim, Clock, Limit, Mode, Quota, Rule, Units, Verdict, decide, syntax,
-};
+use sliding_window_core::syntax;
 use trace::Request;
 
 const USAGE: &str =
@@ -86,12 +86,16 @@ fn replay(
     let (mut clients, mut outcome) = (HashMap::<&[u8], Client>::new(), Outcome::default());
     for Request { time, client, cost } in requests {
         let client = clients.entry(client).or_default();
-        let limit = Limit { cost: *cost, ..Limit::new(b"", Rule::new(quota, algorithm)) };
-        let mut claims = [Claim::new(&limit, &mut client.ledger, Clock::new(None, time.millis())?)];
-        let verdict = decide(&mut claims, Mode::Try)?;
-        claims[0].commit();
-        drop(claims);
-        if verdict == Verdict::Denied {
+        let rule = Rule { quotas: [quota].into_iter().collect(), algorithm };
+        let claim = Claim {
+            limit: Limit { rule, ..Limit::default() },
+            demand: Demand { cost: *cost, ..Demand::default() },
+            position: 0,
+        };
+        let request = engine::Request { claims: [claim].into(), ..Default::default() };
+        let (ledgers, clock) =
+            (std::slice::from_mut(&mut client.ledger), Clock::new(None, time.millis())?);
+        if let Verdict::Denied { .. } = engine::charge(&request, ledgers, clock)?.verdict {
             continue;
         }
         client.recent.push_back((time.millis(), *cost));

@@ -3,7 +3,8 @@
 use std::error::Error;
 
 use csv::{ByteRecord, ByteRecordsIntoIter, Position, ReaderBuilder, Trim};
-use sliding_window_core::{Time, Units, Window, syntax};
+use sliding_window_core::limit::{Time, Units, Window};
+use sliding_window_core::syntax;
 
 pub struct Request {
     pub time: Time,

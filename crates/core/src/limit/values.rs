@@ -15,43 +15,44 @@ pub type Stamp = i64;
 /// No charge is stamped later: the latest time, plus the longest reservation and widest bucket.
 pub const MAX_STAMP: Stamp = (1 << 46) - 1;
 
-const DAY: u64 = 24 * 3_600_000;
-pub(crate) const MAX_SPAN: u64 = 366 * DAY;
+pub const DAY: i64 = 24 * 3_600_000;
+pub(crate) const MAX_SPAN: u64 = 366 * DAY as u64;
 
 /// The length of a window: 1 ms to 366 days, or 1 to 12 calendar months.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Window(
-    /// The milliseconds, above a byte for the months.
+    /// Twice the milliseconds, plus 1 if they stand for months of 28 days.
     i64,
 );
 
 impl Window {
-    #[inline]
+    const MONTH: i64 = 28 * DAY;
+
     pub fn from_millis(millis: u64) -> Result<Self, Error> {
         match millis {
-            1..=MAX_SPAN => Ok(Self((millis << 8) as i64)),
+            1..=MAX_SPAN => Ok(Self(2 * millis as i64)),
             _ => Err(Error::Window),
         }
     }
 
     pub fn from_months(months: u64) -> Result<Self, Error> {
         match months {
-            1..=12 => Ok(Self(((months * 28 * DAY) << 8 | months) as i64)),
+            1..=12 => Ok(Self(2 * months as i64 * Self::MONTH + 1)),
             _ => Err(Error::Months),
         }
     }
 
     /// For months, the least that they can come to.
     pub fn millis(self) -> i64 {
-        self.0 >> 8
+        self.0 >> 1
     }
 
-    pub fn months(self) -> Option<u32> {
-        Some(self.0 as u32 & 0xff).filter(|&months| months > 0)
+    pub fn months(self) -> Option<i64> {
+        (self.0 & 1 == 1).then(|| self.millis() / Self::MONTH)
     }
 }
 
-/// A ban's length, or the longest wait that a reservation accepts: 0 to 366 days.
+/// How long a ban, an override or a name lasts, or a reservation may wait: 0 to 366 days.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span(i64);
 
@@ -67,14 +68,13 @@ impl Span {
 }
 
 /// A time in Unix milliseconds: 0 to 2^45.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Time(pub(crate) i64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Time(i64);
 
 impl Time {
     const MAX: i64 = 1 << 45;
 
     /// `argument` is the name that the error gives the value.
-    #[inline]
     pub fn from_millis(millis: u64, argument: &'static str) -> Result<Self, Error> {
         if millis <= Self::MAX as u64 {
             Ok(Self(millis as i64))
@@ -93,49 +93,6 @@ impl Time {
     }
 }
 
-/// The two times of a call. Stamps and bans are in the first, and a key's expiry in the second.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Clock {
-    pub(crate) now: i64,
-    pub(crate) server: i64,
-}
-
-impl Clock {
-    /// `at` stands in for `server`, the Unix milliseconds by which keys expire.
-    #[inline]
-    pub fn new(at: Option<Time>, server: i64) -> Result<Self, Error> {
-        let server = Time::from_clock(server).0;
-        match at {
-            Some(Time(at)) if (at - server / 1000).abs() <= 3600 => Err(Error::Seconds("AT")),
-            Some(Time(now)) => Ok(Self { now, server }),
-            None => Ok(Self { now: server, server }),
-        }
-    }
-
-    pub fn now(self) -> i64 {
-        self.now
-    }
-
-    pub fn server(self) -> i64 {
-        self.server
-    }
-
-    pub(crate) fn to_server(self, time: i64) -> i64 {
-        time - self.now + self.server
-    }
-
-    /// How early a key may seem to die before anything is done about it. A clock that `AT` holds
-    /// still falls behind the server's, and that alone should change no reply and write nothing.
-    pub(crate) fn drift(self, window: i64) -> i64 {
-        if self.now == self.server { 0 } else { window / 64 }
-    }
-
-    /// The call's time at which a key with this expiry dies.
-    pub(crate) fn death(self, expiry: Option<i64>) -> Option<i64> {
-        expiry.map(|expiry| expiry.min(MAX_STAMP) - self.server + self.now)
-    }
-}
-
 /// A limit, a cost or a refund: 0 to 10^15.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Units(u64);
@@ -145,7 +102,6 @@ impl Units {
     pub const MAX: Self = Self(1_000_000_000_000_000);
 
     /// `argument` is the name that the error gives the value.
-    #[inline]
     pub fn new(units: u64, argument: &'static str) -> Result<Self, Error> {
         if units <= Self::MAX.0 { Ok(Self(units)) } else { Err(Error::Units(argument)) }
     }
@@ -155,12 +111,15 @@ impl Units {
     }
 }
 
+impl Default for Units {
+    fn default() -> Self {
+        Self::ONE
+    }
+}
+
 /// How many buckets a window is cut into: 1 to 3,600.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Buckets(
-    /// A whole word, so that an algorithm is copied as two.
-    u64,
-);
+pub struct Buckets(u64);
 
 impl Buckets {
     pub const DEFAULT: Self = Self(60);
@@ -184,7 +143,6 @@ pub struct Id<'a>(&'a [u8]);
 impl<'a> Id<'a> {
     pub const MAX_LEN: usize = 256;
 
-    #[inline]
     pub fn new(bytes: &'a [u8]) -> Result<Self, Error> {
         match bytes.len() {
             1..=Self::MAX_LEN => Ok(Self(bytes)),
@@ -202,7 +160,6 @@ impl<'a> Id<'a> {
 pub struct Name<'a>(&'a [u8]);
 
 impl<'a> Name<'a> {
-    #[inline]
     pub fn new(bytes: &'a [u8]) -> Result<Self, Error> {
         let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.-".contains(byte);
         match bytes.len() {

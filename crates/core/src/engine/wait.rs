@@ -3,9 +3,9 @@
 //! Without bookings, usage only falls, and one step finds that time. With them, waiting brings
 //! more of them into reach, so the search steps on from each time that it finds.
 
-use crate::ledger::Ledger;
-use crate::meter::{Meter, Usage};
-use crate::values::Stamp;
+use super::ledger::Ledger;
+use super::meter::{Meter, Usage};
+use crate::limit::Stamp;
 
 /// How many steps look for a gap among the bookings, before the search goes to their end.
 const GAP_STEPS: usize = 16;
@@ -56,6 +56,10 @@ impl Step {
         Self { time, is_final: true }
     }
 
+    pub fn to(time: i64) -> Self {
+        Self { time, is_final: false }
+    }
+
     /// The step that suits two limits.
     pub fn and(self, other: Self) -> Self {
         Self { time: self.time.max(other.time), is_final: self.is_final && other.is_final }
@@ -64,7 +68,6 @@ impl Step {
 
 /// Follows `step` from `time` until it comes to rest, and gives the wait from `now` until then.
 /// A step of `None` says that no time will do.
-#[inline]
 pub fn search(now: i64, mut time: i64, mut step: impl FnMut(i64, Sight) -> Option<Step>) -> Wait {
     for count in 0.. {
         let sight = match count {
@@ -85,32 +88,31 @@ pub fn search(now: i64, mut time: i64, mut step: impl FnMut(i64, Sight) -> Optio
 }
 
 /// One window's step toward a time at which at most `keep` units count. `usage` is that at `time`,
-/// and `death` gives the end of the key's life.
-#[inline]
-pub fn step<L: Ledger>(
+/// and `death` is the end of the key's life.
+pub fn step(
     meter: &Meter,
-    ledger: &mut L,
+    ledger: &mut impl Ledger,
     (time, usage): (i64, Usage),
     keep: u64,
     sight: Sight,
-    death: impl Fn(&L) -> Stamp,
+    death: Stamp,
 ) -> Step {
     if usage.ahead == 0 {
         return Step::done(meter.falls_to(ledger, time, usage, keep));
     }
     if usage.used <= keep && sight != Sight::Everything {
-        return Step { time, is_final: false };
+        return Step::to(time);
     }
     let is_queued = usage.used > meter.limit && usage.ahead > keep;
     if sight != Sight::Window || is_queued {
-        let wild = if sight == Sight::Everything { 0 } else { ledger.units_after(death(ledger)) };
+        let wild = if sight == Sight::Everything { 0 } else { ledger.units_after(death) };
         let all = meter.usage_without(ledger, time, wild.min(usage.ahead));
         let end = meter.falls_to(ledger, time, all, keep);
         if sight != Sight::Window || is_dense(meter, end - time, usage.ahead - all.ahead, keep) {
             return Step { time: end, is_final: all.ahead == 0 };
         }
     }
-    Step { time: meter.falls_to(ledger, time, usage, keep), is_final: false }
+    Step::to(meter.falls_to(ledger, time, usage, keep))
 }
 
 /// Whether a queue that has `ahead` units beyond reach, and takes `millis` to fall to `keep`, has no

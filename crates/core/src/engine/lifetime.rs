@@ -1,0 +1,55 @@
+//! How long a key must live. Times here are on the call's clock.
+//!
+//! A key is given more life than it needs. So most charges have no expiry to write, and `AT` may
+//! run somewhat slower than the server's clock.
+
+use super::meter::Meter;
+use super::terms::{Term, Terms};
+use crate::limit::Stamp;
+
+/// How much longer than a ban, an override or a count of denials the key is kept, at most.
+const MARGIN: i64 = 60_000;
+
+/// The least life that is left alone, and what is given in place of less.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Life {
+    pub least: i64,
+    pub given: i64,
+}
+
+impl Life {
+    /// For a charge at `stamp`: between one and a half and two windows, or through the next period.
+    pub fn of_charge(meter: &Meter, now: i64, stamp: Stamp) -> Self {
+        let window = meter.window();
+        if meter.is_fixed() {
+            let given = meter.last_use(stamp);
+            return Self { least: given - window / 64, given };
+        }
+        let given = meter.bucket(stamp).0.max(now) + 2 * window;
+        Self { least: (given - window / 2).max(meter.end_of(stamp)), given }
+    }
+
+    pub fn of_terms(terms: &Terms) -> Self {
+        let life = |term: Term, margin: i64| Self {
+            least: term.until - terms.clock.drift(term.length()),
+            given: term.until + term.length().min(margin),
+        };
+        let windows = terms.windows.iter().map(|window| life(window.term, 0));
+        let strikes = terms.strikes.as_ref().map(|strikes| strikes.term);
+        let overriding = terms.overriding.as_ref().map(|&(term, _)| term);
+        let others = [terms.ban, strikes, overriding].into_iter().flatten();
+        windows.chain(others.map(|term| life(term, MARGIN))).fold(Self::default(), Self::and)
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self { least: self.least.max(other.least), given: self.given.max(other.given) }
+    }
+
+    /// The expiry to set, on the server's clock, if the key has none or too near a one.
+    pub fn expiry(self, terms: &Terms) -> Option<i64> {
+        terms
+            .death
+            .is_none_or(|death| death < self.least)
+            .then(|| terms.clock.to_server(self.given))
+    }
+}

@@ -1,0 +1,53 @@
+//! The life of a sorted set, which has no room for a rule. Its expiry is the witness of its windows.
+//!
+//! Every charge leaves the expiry at least two of its windows after the newest stamp. So no window
+//! in use is longer than what the key has left to live, and it is always safe to drop the entries
+//! older than that. A window drops all that it does not count only when it knows that it is alone:
+//!
+//! - A window that is alone leaves a gap of exactly two windows. Any other charge leaves an odd gap,
+//!   so no window can take another's expiry for its own by chance.
+//! - A gap of two windows and 1 ms says that the last to charge was this window, on trial. It drops
+//!   nothing, so the oldest entry's age shows when the trial has lasted a window. Any longer window
+//!   would have moved the expiry by then, or is out of use.
+
+use super::entries;
+use super::ledger::Ledger;
+use super::meter::Meter;
+use super::terms::Terms;
+use crate::limit::Stamp;
+
+/// The expiry to set after a charge at `stamp`, on the call's clock, and the latest stamp that no
+/// other window can need.
+pub fn after_charge(
+    terms: &Terms,
+    meter: &Meter,
+    ledger: &mut impl Ledger,
+    stamp: Stamp,
+) -> (Option<i64>, Stamp) {
+    let (now, window) = (terms.clock.now, meter.window());
+    let (Some(death), Some(newest)) = (terms.death, terms.newest(meter, ledger)) else {
+        return (Some(stamp + 2 * window), Stamp::MAX);
+    };
+    let (last, gap, life) = (newest.max(stamp), death - newest, death - now);
+    let own = last + 2 * window;
+    // With `AT`, the gap changes as the server's clock runs, so only a far expiry means anything.
+    if now != terms.clock.server {
+        return match gap.min(life) > 2 * window {
+            true => ((death <= own).then_some(own + window / 64), now - life),
+            false => ((death < own - window / 2).then_some(own), Stamp::MAX),
+        };
+    }
+    let is_on_trial = gap == 2 * window + 1 && last == now;
+    let has_passed = |ledger| entries::first_from(ledger, 0) < Some(now - gap - window);
+    let (expiry, droppable) =
+        if gap == 2 * window || life <= window || (is_on_trial && has_passed(ledger)) {
+            (own, Stamp::MAX)
+        } else if is_on_trial {
+            (own + 1, Stamp::MIN)
+        } else {
+            // A trial cannot start while there are bookings, since older entries are kept for those.
+            let expiry = death.max(own + if last > now { 3 } else { 1 });
+            (expiry ^ ((expiry - last + 1) & 1), now - life)
+        };
+    (Some(expiry).filter(|&expiry| expiry != death), droppable)
+}
