@@ -2,56 +2,27 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
 
 use redis::IntoConnectionInfo;
 
-use crate::backend::{AnyBackend, Backend};
+use crate::backend::{Backend, backend};
 use crate::decision::Reading;
+use crate::dispatch::Dispatcher;
 use crate::error::Error;
-use crate::local::LocalLimits;
-use crate::operation::{self, Operation, Survey};
+use crate::lock::lock;
+use crate::operation;
 use crate::options::Options;
-use crate::remote::{Link, Outage, Pool, Router, Topology};
-use crate::request::BackendId;
+use crate::remote::{Outage, OutageCounts, OutageEvent, Pool, Topology};
+use crate::runtime::finish;
 use crate::statistics::{DeniedKey, NameCounts};
-
-/// What a client's clones have in common.
-struct Inner<L> {
-    id: BackendId,
-    options: Options,
-    router: Router<L>,
-    fallback: LocalLimits,
-}
-
-impl<L: Link> Inner<L> {
-    fn new(topology: Topology, options: Options) -> Result<Arc<Self>, Error> {
-        if options.timeout.is_zero() {
-            return Err(Error::Setting("the timeout must be over zero"));
-        }
-        let (id, fallback) =
-            (BackendId::Redis(topology.fingerprint()), LocalLimits::new(&options)?);
-        Ok(Self { id, options, router: Router::new(topology, options), fallback }.into())
-    }
-
-    async fn run<O: Operation>(&self, call: O) -> Result<O::Output, Error> {
-        let Some(message) = call.message() else { return call.run_locally(&self.fallback) };
-        call.conclude(self.router.send(call.key(), &message).await?, &self.fallback)
-    }
-
-    async fn survey<S: Survey>(&self, survey: S) -> Result<Reading<S::Output>, Error> {
-        survey.conclude(self.router.broadcast(&survey.message()).await?, &self.fallback)
-    }
-}
 
 /// What the two clients have in common.
 macro_rules! client {
     ($(#[$attribute:meta])* $name:ident, $link:ty, $finish:expr $(, $async:tt, $await:tt)?) => {
         $(#[$attribute])*
         #[derive(Clone)]
-        pub struct $name(Arc<Inner<$link>>);
+        pub struct $name(Arc<Dispatcher<$link>>);
 
         impl $name {
             /// A client for one server, such as `redis://127.0.0.1:6379`. Nothing connects until
@@ -60,7 +31,7 @@ macro_rules! client {
                 server: impl IntoConnectionInfo,
                 options: impl Into<Options>,
             ) -> Result<Self, Error> {
-                Inner::new(Topology::server(server)?, options.into()).map(Self)
+                Dispatcher::new(Topology::server(server)?, options.into()).map(Self)
             }
 
             /// A client for the cluster that `nodes` belong to. It reaches the other nodes with
@@ -69,7 +40,7 @@ macro_rules! client {
                 nodes: impl IntoIterator<Item = impl IntoConnectionInfo>,
                 options: impl Into<Options>,
             ) -> Result<Self, Error> {
-                Inner::new(Topology::cluster(nodes)?, options.into()).map(Self)
+                Dispatcher::new(Topology::cluster(nodes)?, options.into()).map(Self)
             }
 
             /// A client for whichever server the `sentinels` say is the primary. `primary` is the
@@ -80,12 +51,24 @@ macro_rules! client {
                 primary: &str,
                 options: impl Into<Options>,
             ) -> Result<Self, Error> {
-                Inner::new(Topology::sentinel(sentinels, primary)?, options.into()).map(Self)
+                Dispatcher::new(Topology::sentinel(sentinels, primary)?, options.into()).map(Self)
             }
 
             /// The servers that the fallback is standing in for, each with the cause.
             pub fn outages(&self) -> Vec<Outage> {
-                self.0.router.outages()
+                self.0.outages()
+            }
+
+            /// How many outages there have been, and how many calls wait for one to end.
+            pub fn outage_counts(&self) -> OutageCounts {
+                *lock(&self.0.monitor.counts)
+            }
+
+            /// Calls `listener` when an outage starts or ends, for this client and its clones. It
+            /// runs inside the call that finds out, so it should be quick.
+            pub fn on_outage(self, listener: impl Fn(&OutageEvent) + Send + Sync + 'static) -> Self {
+                self.0.monitor.listen(Arc::new(listener));
+                self
             }
 
             /// The most-denied keys of the last minute or two, on all primaries, most first.
@@ -101,11 +84,7 @@ macro_rules! client {
             }
         }
 
-        impl AnyBackend for $name {
-            fn id(&self) -> BackendId {
-                self.0.id
-            }
-        }
+        backend!($name, $link, $finish $(, $async, $await)?);
 
         /// Leaves out the addresses, whose URLs may hold a password.
         impl fmt::Debug for $name {
@@ -121,19 +100,7 @@ client! {
     Client, Pool, finish
 }
 
-impl Backend for Client {
-    fn run<O: Operation>(&self, call: O) -> Result<O::Output, Error> {
-        finish(self.0.run(call))
-    }
-}
-
-/// Runs a future that blocks where others would wait.
-fn finish<T>(work: impl Future<Output = T>) -> T {
-    match pin!(work).poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(answer) => answer,
-        Poll::Pending => unreachable!("a pool blocks instead"),
-    }
-}
+impl Backend for Client {}
 
 #[cfg(feature = "tokio")]
 client! {
@@ -141,9 +108,11 @@ client! {
     AsyncClient, crate::remote::Multiplexed, std::convert::identity, async, await
 }
 
+/// A client that has no server, and shares the counts of `local`. Async code and the tower layer
+/// then work the same with Redis or without.
 #[cfg(feature = "tokio")]
-impl AsyncClient {
-    pub(crate) async fn run<O: Operation>(&self, call: O) -> Result<O::Output, Error> {
-        self.0.run(call).await
+impl From<crate::Local> for AsyncClient {
+    fn from(local: crate::Local) -> Self {
+        Self(Dispatcher::without_server(local.0.local.clone(), local.0.options).into())
     }
 }

@@ -4,12 +4,12 @@ use std::time::{Duration, SystemTime};
 use arrayvec::ArrayString;
 use sliding_window_core::limit::{
     Algorithm, BanRule, Buckets, Calendar, Limit, MAX_WINDOWS, Name, Quota, Rule, ScoreUnit,
-    Storage, Units, Window,
+    Storage, Units, Window, Zone,
 };
 use sliding_window_core::syntax;
 
 use crate::error::Error;
-use crate::numbers::{ban_span, millis, round_down, unix_millis};
+use crate::numbers::{duration, millis, round_down, span, unix_millis};
 
 /// A rule, how it is counted, and what else holds for every call of a limiter.
 ///
@@ -18,6 +18,7 @@ use crate::numbers::{ban_span, millis, round_down, unix_millis};
 pub struct Config {
     quotas: [Option<Quota>; MAX_WINDOWS],
     algorithm: Algorithm,
+    zone: Option<Zone>,
     storage: Storage,
     ban: Option<BanRule>,
     pub(crate) shadow: bool,
@@ -26,7 +27,8 @@ pub struct Config {
 
 impl Config {
     /// At most `limit` units in any `window`, which is whole milliseconds from 1 ms to 366 days.
-    /// It is counted exactly, in a sorted set until the key needs more.
+    /// It is counted exactly, in a sorted set until the key needs more. The packed store of
+    /// [`Config::parse`] and [`Config::packed`] is smaller and faster.
     pub fn new(limit: u64, window: Duration) -> Result<Self, Error> {
         let whole = window.subsec_nanos().is_multiple_of(1_000_000);
         let window = Window::from_millis(if whole { millis(window) } else { 0 })?;
@@ -58,7 +60,7 @@ impl Config {
         Self { algorithm: Algorithm::Weighted, ..self }
     }
 
-    /// Counts in periods of the UTC calendar. All room returns when a period ends.
+    /// Counts in periods of the calendar, which is UTC by default. All room returns when a period ends.
     pub fn fixed(self) -> Self {
         Self { algorithm: Algorithm::Fixed(Calendar::default()), ..self }
     }
@@ -67,6 +69,13 @@ impl Config {
     pub fn fixed_from(self, start: SystemTime) -> Result<Self, Error> {
         let calendar = Calendar::default().starting(unix_millis(start))?;
         Ok(Self { algorithm: Algorithm::Fixed(calendar), ..self })
+    }
+
+    /// Makes fixed periods follow the calendar and clock of `zone`: an IANA name such as
+    /// `Asia/Tokyo`, or an offset such as `+09:00`.
+    pub fn time_zone(self, zone: &str) -> Result<Self, Error> {
+        let zone = Zone::new(zone.as_bytes()).map_err(|_| Error::UnknownZone(zone.into()))?;
+        Ok(Self { zone: Some(zone), ..self })
     }
 
     /// Creates keys in the packed store, which is the smallest and fastest.
@@ -85,7 +94,7 @@ impl Config {
 
     /// Bans the key for `duration` at its `after`th denial within one window.
     pub fn ban(self, duration: Duration, after: u64) -> Result<Self, Error> {
-        Ok(Self { ban: Some(BanRule::new(ban_span(duration)?, after)?), ..self })
+        Ok(Self { ban: Some(BanRule::new(span(duration, "a ban")?, after)?), ..self })
     }
 
     /// Tries the limit without enforcing it.
@@ -103,6 +112,7 @@ impl Config {
         Self {
             quotas: std::array::from_fn(|index| quotas.get(index).copied()),
             algorithm: Algorithm::Log,
+            zone: None,
             storage: Storage::Plain,
             ban: None,
             shadow: false,
@@ -110,15 +120,41 @@ impl Config {
         }
     }
 
+    pub(crate) fn given_name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// Each window's length and limit.
+    pub(crate) fn windows(&self) -> impl Iterator<Item = (Duration, u64)> {
+        self.quotas
+            .iter()
+            .flatten()
+            .map(|quota| (duration(quota.window.millis()), quota.limit.get()))
+    }
+
+    pub(crate) fn shortest_window(&self) -> Duration {
+        self.windows().map(|(window, _)| window).min().unwrap_or_default()
+    }
+
+    /// Whether the algorithm can promise a turn.
+    pub(crate) fn can_book(&self) -> bool {
+        matches!(self.algorithm, Algorithm::Log | Algorithm::Buckets(_))
+    }
+
     /// The core's form of this.
     pub(crate) fn limit(&self) -> Result<Limit<'_>, Error> {
         let quotas = self.quotas.iter().map_while(|&quota| quota).collect();
+        let algorithm = match (self.algorithm, self.zone) {
+            (algorithm, None) => algorithm,
+            (Algorithm::Fixed(calendar), zone) => Algorithm::Fixed(Calendar { zone, ..calendar }),
+            _ => return Err(sliding_window_core::Error::Needs("TZ", "FIXED").into()),
+        };
         Ok(Limit {
             storage: self.storage,
             ban: self.ban,
             shadow: self.shadow,
             name: self.name.as_ref().map(|name| Name::new(name.as_bytes())).transpose()?,
-            rule: Rule { quotas, algorithm: self.algorithm },
+            rule: Rule { quotas, algorithm },
         })
     }
 }

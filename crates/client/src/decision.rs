@@ -86,6 +86,22 @@ impl Decision {
         }
     }
 
+    /// 200 for an admission. A denial is 429, or 503 if it stands in for a server that is out and
+    /// the call could pass later.
+    pub fn http_status(&self) -> u16 {
+        match self {
+            Self::Admitted(_) => 200,
+            Self::Denied(Denied { source: Source::Assumed, retry_after: Some(_), .. }) => 503,
+            Self::Denied(_) => 429,
+        }
+    }
+
+    pub(crate) fn limits_mut(&mut self) -> &mut [Status] {
+        match self {
+            Self::Admitted(Admitted { limits, .. }) | Self::Denied(Denied { limits, .. }) => limits,
+        }
+    }
+
     /// Takes out the time to sleep, for a call that does the sleeping.
     pub(crate) fn take_delay(&mut self) -> Duration {
         let Self::Admitted(admitted) = self else { return Duration::ZERO };

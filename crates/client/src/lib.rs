@@ -5,21 +5,23 @@ mod backend;
 mod client;
 mod config;
 mod decision;
+mod dispatch;
 mod error;
+mod key;
 mod limiter;
 mod local;
 mod lock;
 mod numbers;
 mod operation;
 mod options;
+mod plan;
 mod remote;
 mod request;
+mod runtime;
 mod statistics;
 mod status;
 #[cfg(feature = "tower")]
 mod tower;
-#[cfg(feature = "tokio")]
-mod turn;
 
 pub use backend::Backend;
 #[cfg(feature = "tokio")]
@@ -28,14 +30,16 @@ pub use client::Client;
 pub use config::Config;
 pub use decision::{Admitted, Decision, Denied, Reading, Source};
 pub use error::Error;
+pub use key::Key;
 pub use limiter::Limiter;
 pub use local::Local;
 pub use options::{Fallback, Options};
+pub use plan::{Amount, Caller, Headers, Hold, Limit, Plan, Settlement};
 pub use redis;
-pub use remote::Outage;
+pub use remote::{Outage, OutageCounts, OutageEvent};
 pub use request::Request;
 pub use sliding_window_core::limit::ScoreUnit;
 pub use statistics::{DeniedKey, NameCounts};
 pub use status::{Details, Receipt, Status, WindowInfo};
 #[cfg(feature = "tower")]
-pub use tower::{RateLimit, RateLimitLayer};
+pub use tower::{Plans, RateLimit, RateLimitLayer};

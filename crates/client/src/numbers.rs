@@ -14,9 +14,9 @@ pub fn unix_millis(time: SystemTime) -> u64 {
     time.duration_since(SystemTime::UNIX_EPOCH).map_or(u64::MAX, millis)
 }
 
-/// Rounded up, because a ban of 0 is no ban.
-pub fn ban_span(duration: Duration) -> Result<Span, Error> {
-    Span::from_millis(millis(duration.saturating_add(Duration::from_nanos(999_999))), "a ban")
+/// Rounded up, because a ban or an override of 0 is none.
+pub fn span(duration: Duration, argument: &'static str) -> Result<Span, Error> {
+    Span::from_millis(millis(duration.saturating_add(Duration::from_nanos(999_999))), argument)
 }
 
 pub fn duration(millis: i64) -> Duration {
@@ -31,4 +31,9 @@ pub fn wait(millis: i64) -> Option<Duration> {
 /// Rounds a product down, but not for its rounding error: 0.29 * 100 is 29.
 pub fn round_down(product: f64) -> u64 {
     (product * (1.0 + 2.0 * f64::EPSILON)) as u64
+}
+
+/// Rounded up: a caller that comes back early is denied again.
+pub fn whole_seconds(duration: Duration) -> u64 {
+    duration.as_secs().saturating_add((duration.subsec_nanos() > 0).into())
 }

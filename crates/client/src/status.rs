@@ -21,54 +21,83 @@ pub struct Status {
     pub details: Option<Details>,
 }
 
-/// The rest of what can be said of a limit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Details {
-    /// The limit of the window described.
-    pub limit: u64,
-    /// That window. For a calendar quota, this period's length.
-    pub window: Duration,
-    /// The units that count, past the limit too.
-    pub used: u64,
-    /// How long until `used` next falls. Zero if nothing is used.
-    pub next: Duration,
-    /// Whether this limit had no room for the cost or was banned, even if it did not block the call.
-    pub over: bool,
-    /// Whether the ID had been charged before.
-    pub repeat: bool,
-    /// What is left of a ban.
-    pub banned: Duration,
-    /// A weighted counter's count of the window before this one. Otherwise 0.
-    pub previous: u64,
-    /// A weighted counter's count of this window. Otherwise `used`.
-    pub current: u64,
-    /// The call's time, on the clock that decided it.
-    pub now: SystemTime,
+impl Status {
+    pub(crate) fn is_blocking(&self) -> bool {
+        self.wait != Some(Duration::ZERO)
+    }
+
+    pub(crate) fn is_repeat(&self) -> bool {
+        self.details.is_some_and(|details| details.repeat)
+    }
+
+    /// Describes the limit as it is once the call's charge of `cost` has been given back.
+    pub(crate) fn take_back(&mut self, cost: u64) {
+        let is_charged = self.receipt.take().is_some() && !self.is_repeat();
+        if let Some(details) = self.details.as_mut().filter(|_| is_charged) {
+            self.remaining += cost;
+            details.used = details.used.saturating_sub(cost);
+            details.current = details.current.saturating_sub(cost);
+        }
+    }
 }
 
-/// One window of a limit, as [`Limiter::info`](crate::Limiter::info) gives it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct WindowInfo {
-    /// The window's limit.
-    pub limit: u64,
-    /// Its length. For a calendar quota, this period's.
-    pub window: Duration,
-    /// The units that count, past the limit too.
-    pub used: u64,
-    /// Units still available.
-    pub remaining: u64,
-    /// How long until the cost fits this window, or `None` for never.
-    pub wait: Option<Duration>,
-    /// How long until `used` next falls.
-    pub next: Duration,
-    /// How long until `used` is 0.
-    pub reset: Duration,
-    /// What is left of a ban.
-    pub banned: Duration,
-    /// Where the key is kept: `zset`, `hash`, `packed`, or `none` for a missing key.
-    pub store: String,
+/// Declares a description of one window: the fields that they all have, and then its own.
+macro_rules! of_one_window {
+    ($(#[$attribute:meta])* $name:ident { $($own:tt)* }) => {
+        $(#[$attribute])*
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub struct $name {
+            /// The window's limit, which an override may have changed.
+            pub limit: u64,
+            /// Its length. For a calendar quota, this period's.
+            pub window: Duration,
+            /// The units that count, past the limit too.
+            pub used: u64,
+            /// How long until `used` next falls. Zero if nothing is used.
+            pub next: Duration,
+            /// What is left of a ban.
+            pub banned: Duration,
+            /// What is left of an override.
+            pub override_left: Duration,
+            $($own)*
+        }
+    };
+}
+
+of_one_window! {
+    /// The rest of what a [`Status`] can say of its tightest window.
+    #[derive(Copy)]
+    Details {
+        /// Whether this limit had no room for the cost or was banned, even if it did not block the call.
+        pub over: bool,
+        /// Whether the ID had been charged before.
+        pub repeat: bool,
+        /// A weighted or fixed counter's count of the period before this one. Otherwise 0.
+        pub previous: u64,
+        /// A weighted counter's count of this window. Otherwise `used`.
+        pub current: u64,
+        /// The call's time, on the clock that decided it.
+        pub now: SystemTime,
+    }
+}
+
+of_one_window! {
+    /// One window of a limit, as [`Limiter::info`](crate::Limiter::info) gives it.
+    WindowInfo {
+        /// Units still available.
+        pub remaining: u64,
+        /// How long until the cost fits this window, or `None` for never.
+        pub wait: Option<Duration>,
+        /// How long until `used` is 0.
+        pub reset: Duration,
+        /// Where the key is kept: `zset`, `hash`, `packed`, or `none` for a missing key.
+        pub store: String,
+        /// The whole rule, as [`Config::parse`](crate::Config::parse) takes it.
+        pub rule: String,
+        /// `log`, or the words that ask for the algorithm, such as `buckets 60`.
+        pub algorithm: String,
+    }
 }
 
 /// Names a charge, so that it can be settled or refunded.
@@ -119,39 +148,48 @@ impl FieldValues {
         duration(self.number(field))
     }
 
-    pub fn into_status(self, asked: Fields) -> Status {
-        let details = (asked == Fields::ALL).then(|| Details {
+    fn details(&self) -> Details {
+        Details {
             limit: self.units(Field::Limit),
             window: self.duration(Field::Window),
             used: self.units(Field::Used),
             next: self.duration(Field::Next),
+            banned: self.duration(Field::Banned),
+            override_left: self.duration(Field::Override),
             over: self.flag(Field::Over),
             repeat: self.flag(Field::Repeat),
-            banned: self.duration(Field::Banned),
             previous: self.units(Field::Previous),
             current: self.units(Field::Current),
             now: SystemTime::UNIX_EPOCH + self.duration(Field::Now),
-        });
+        }
+    }
+
+    pub fn into_status(self, asked: Fields) -> Status {
         Status {
             remaining: self.units(Field::Remaining),
             wait: wait(self.number(Field::Wait)),
             reset: self.duration(Field::Reset),
+            details: (asked == Fields::ALL).then(|| self.details()),
             receipt: self.receipt,
-            details,
         }
     }
 
-    pub fn into_window(self, store: String) -> WindowInfo {
+    pub fn into_window(self, store: String, rule: String, algorithm: String) -> WindowInfo {
+        let Details { limit, window, used, next, banned, override_left, .. } = self.details();
+        let Status { remaining, wait, reset, .. } = self.into_status(Fields::NONE);
         WindowInfo {
-            limit: self.units(Field::Limit),
-            window: self.duration(Field::Window),
-            used: self.units(Field::Used),
-            remaining: self.units(Field::Remaining),
-            wait: wait(self.number(Field::Wait)),
-            next: self.duration(Field::Next),
-            reset: self.duration(Field::Reset),
-            banned: self.duration(Field::Banned),
+            limit,
+            window,
+            used,
+            next,
+            banned,
+            override_left,
+            remaining,
+            wait,
+            reset,
             store,
+            rule,
+            algorithm,
         }
     }
 }

@@ -3,70 +3,97 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
-use http::{HeaderMap, Request, Response, StatusCode, header};
+use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use tower_layer::Layer;
 use tower_service::Service;
 
 use crate::client::AsyncClient;
 use crate::config::Config;
 use crate::decision::Decision;
-use crate::limiter::Limiter;
+use crate::numbers::whole_seconds;
+use crate::plan::{Limit, Plan};
 
 const REMAINING: &str = "x-ratelimit-remaining";
 
-/// Charges one unit for each HTTP request, and answers a denied one with status 429.
+/// Charges each HTTP request, and answers a denied one with status 429, or with 503 if
+/// [`Fallback::Closed`](crate::Fallback::Closed) denied it.
 ///
-/// Responses carry `X-RateLimit-Limit`, `-Remaining` and `-Reset`, unless the limit is a shadow. A
-/// 429 also carries `Retry-After`. If the limiter gives an
-/// [`Error`](crate::Error), it is logged and the answer has status 500.
-pub struct RateLimitLayer<K>(Arc<Policy<K>>);
+/// Responses carry the plan's [`Headers`](crate::Headers), and `X-RateLimit-Limit`, `-Remaining` and
+/// `-Reset`. If the client gives an [`Error`](crate::Error), it is logged and the answer has status 500.
+pub struct RateLimitLayer<K, R = Config>(Arc<Policy<K, R>>);
 
 /// The service that a [`RateLimitLayer`] makes.
-pub struct RateLimit<S, K> {
+pub struct RateLimit<S, K, R = Config> {
     inner: S,
-    policy: Arc<Policy<K>>,
+    policy: Arc<Policy<K, R>>,
 }
 
-struct Policy<K> {
+/// Marks a [`RateLimitLayer`] whose function gives each request's plan.
+#[derive(Clone, Copy, Debug)]
+pub struct Plans;
+
+struct Policy<K, R> {
     client: AsyncClient,
-    config: Config,
-    key_of: K,
+    rules: R,
+    function: K,
 }
 
-impl<K> RateLimitLayer<K> {
-    /// `key_of` takes a reference to a request, and returns the key to charge.
-    pub fn new(client: &AsyncClient, config: Config, key_of: K) -> Self {
-        Self(Policy { client: client.clone(), config, key_of }.into())
+/// Makes a plan of what a layer's function returns.
+pub trait Rules<T> {
+    fn plan(&self, returned: T) -> Plan;
+}
+
+impl<Key: AsRef<[u8]>> Rules<Key> for Config {
+    fn plan(&self, key: Key) -> Plan {
+        Limit::new(key, *self).into()
     }
 }
 
-impl<K> Clone for RateLimitLayer<K> {
+impl<P: Into<Option<Plan>>> Rules<P> for Plans {
+    fn plan(&self, plan: P) -> Plan {
+        plan.into().unwrap_or_default()
+    }
+}
+
+impl<K> RateLimitLayer<K> {
+    /// Charges one unit under `config`. `key_of` takes a reference to a request, and returns the key.
+    pub fn new(client: &AsyncClient, config: Config, key_of: K) -> Self {
+        Self(Policy { client: client.clone(), rules: config, function: key_of }.into())
+    }
+
+    /// `plan_of` takes a reference to a request, and returns its [`Plan`], or an `Option` of one.
+    /// A missing or empty plan is an error: return [`Plan::exempt`] for a request with no limits.
+    pub fn plans(client: &AsyncClient, plan_of: K) -> RateLimitLayer<K, Plans> {
+        RateLimitLayer(Policy { client: client.clone(), rules: Plans, function: plan_of }.into())
+    }
+}
+
+impl<K, R> Clone for RateLimitLayer<K, R> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
 }
 
-impl<S: Clone, K> Clone for RateLimit<S, K> {
+impl<S: Clone, K, R> Clone for RateLimit<S, K, R> {
     fn clone(&self) -> Self {
         Self { inner: self.inner.clone(), policy: self.policy.clone() }
     }
 }
 
-impl<S, K> Layer<S> for RateLimitLayer<K> {
-    type Service = RateLimit<S, K>;
+impl<S, K, R> Layer<S> for RateLimitLayer<K, R> {
+    type Service = RateLimit<S, K, R>;
 
     fn layer(&self, inner: S) -> Self::Service {
         RateLimit { inner, policy: self.0.clone() }
     }
 }
 
-impl<S, K, Key, In, Out> Service<Request<In>> for RateLimit<S, K>
+impl<S, K, R, Returned, In, Out> Service<Request<In>> for RateLimit<S, K, R>
 where
     S: Service<Request<In>, Response = Response<Out>, Future: Send> + Clone + Send + 'static,
-    K: Fn(&Request<In>) -> Key,
-    Key: AsRef<[u8]>,
+    K: Fn(&Request<In>) -> Returned,
+    R: Rules<Returned>,
     In: Send + 'static,
     Out: Default,
 {
@@ -79,57 +106,54 @@ where
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
-        let Policy { client, config, key_of } = &*self.policy;
-        let limiter = Limiter::new(client, key_of(&request), *config);
-        let is_shadow = config.shadow;
+        let Policy { client, rules, function } = &*self.policy;
+        let (client, plan) = (client.clone(), rules.plan(function(&request)));
         // The service that was polled is the one that is ready, so the clone stays behind.
         let clone = self.inner.clone();
         let mut inner = std::mem::replace(&mut self.inner, clone);
         Box::pin(async move {
-            let decision = match limiter.submit(limiter.request(1).details()).await {
+            let decision = match client.charge(&plan).await {
                 Ok(decision) => decision,
                 Err(cause) => {
                     tracing::error!(%cause, "the rate limiter could not decide");
-                    return Ok(empty(StatusCode::INTERNAL_SERVER_ERROR));
+                    return Ok(empty(500));
                 }
             };
             let mut response = match decision {
                 Decision::Admitted(_) => inner.call(request).await?,
-                Decision::Denied(_) => empty(StatusCode::TOO_MANY_REQUESTS),
+                Decision::Denied(_) => empty(decision.http_status()),
             };
-            if !is_shadow {
-                describe(&decision, response.headers_mut());
+            let is_denied_inside = response.status() == StatusCode::TOO_MANY_REQUESTS
+                && response.headers().contains_key(REMAINING);
+            if !is_denied_inside {
+                describe(&client, &plan, &decision, response.headers_mut());
             }
             Ok(response)
         })
     }
 }
 
-fn empty<Body: Default>(status: StatusCode) -> Response<Body> {
+fn empty<Body: Default>(status: u16) -> Response<Body> {
     let mut response = Response::default();
-    *response.status_mut() = status;
+    *response.status_mut() = StatusCode::from_u16(status).expect("a valid status");
     response
 }
 
-fn describe(decision: &Decision, headers: &mut HeaderMap) {
-    let status = &decision.limits()[0];
+fn describe(client: &AsyncClient, plan: &Plan, decision: &Decision, headers: &mut HeaderMap) {
+    let enforced =
+        plan.limits().iter().zip(decision.limits()).filter(|(limit, _)| !limit.is_shadow());
+    let described = enforced.filter_map(|(_, status)| Some((status, status.details?.limit)));
+    let tightest = described.min_by_key(|(status, _)| (!status.is_blocking(), status.remaining));
+    let Some((status, limit)) = tightest else { return };
     // Of nested layers, the one with the least room is the one that callers need to hear of.
     let inner = headers.get(REMAINING).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
-    if let Some(details) = &status.details
-        && inner.is_none_or(|inner| status.remaining < inner)
-    {
-        headers.insert("x-ratelimit-limit", details.limit.into());
-        headers.insert(REMAINING, status.remaining.into());
-        headers.insert("x-ratelimit-reset", whole_seconds(status.reset).into());
+    if inner.is_some_and(|inner| inner <= status.remaining) {
+        return;
     }
-    if let Decision::Denied(denied) = decision
-        && let Some(wait) = denied.retry_after
-    {
-        headers.insert(header::RETRY_AFTER, whole_seconds(wait).into());
+    headers.insert("x-ratelimit-limit", limit.into());
+    headers.insert(REMAINING, status.remaining.into());
+    headers.insert("x-ratelimit-reset", whole_seconds(status.reset).into());
+    for (name, value) in client.headers(plan, decision).into_pairs() {
+        headers.insert(name, HeaderValue::try_from(value).expect("printable ASCII"));
     }
-}
-
-/// Rounded up: a caller that comes back early is denied again.
-fn whole_seconds(duration: Duration) -> u64 {
-    duration.as_secs().saturating_add((duration.subsec_nanos() > 0).into())
 }

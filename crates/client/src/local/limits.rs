@@ -2,9 +2,12 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
-use sliding_window_core::engine::{self, Amendment, Claim, Clock, Field, Fields, Standing, Status};
-use sliding_window_core::limit::{Quota, Time, Units};
+use sliding_window_core::engine::{
+    self, Amendment, Claim, Clock, Field, Fields, Standing, Status, notes,
+};
+use sliding_window_core::limit::{Quota, Rule, Time, Units, rule_word};
 use sliding_window_core::packed::{Memory, Packed};
+use sliding_window_core::syntax::algorithm_words;
 
 use super::keys::{KeyTable, LocalKey};
 use super::tallies;
@@ -76,11 +79,11 @@ impl LocalLimits {
         amendment: &Amendment<'_>,
         at: Option<Time>,
     ) -> Result<Option<u64>, Error> {
-        self.with_ledger(
-            key,
-            at,
-            |ledger, clock| Ok(engine::amend(amendment, ledger, clock)?.reply),
-        )
+        let mut share = amendment.clone();
+        if let Amendment::Override(_, quotas) = &mut share {
+            self.share_out(quotas);
+        }
+        self.with_ledger(key, at, |ledger, clock| Ok(engine::amend(&share, ledger, clock)?.reply))
     }
 
     pub fn available(&self, claim: &Claim<'_>, at: Option<Time>) -> Result<u64, Error> {
@@ -110,12 +113,41 @@ impl LocalLimits {
     ) -> Result<Vec<WindowInfo>, Error> {
         let share = self.share_of(claim);
         self.with_ledger(claim.demand.key, at, |ledger, clock| {
-            let store = if ledger.image().bytes.is_empty() { "none" } else { "packed" };
-            let windows = engine::inspect_windows(&share, ledger, clock)?;
-            let info =
-                |(index, status)| self.values(status, claim, Some(index)).into_window(store.into());
-            Ok(windows.into_iter().enumerate().map(info).collect())
+            self.windows(claim, &share, ledger, clock)
         })
+    }
+
+    /// The same by the key's recorded rule, which is a share already. `None` for a missing key.
+    pub fn describe(&self, key: &[u8], at: Option<Time>) -> Result<Option<Vec<WindowInfo>>, Error> {
+        self.with_ledger(key, at, |ledger, clock| {
+            if ledger.image().bytes.is_empty() {
+                return Ok(None);
+            }
+            let mut claim = Claim::default();
+            claim.limit.rule =
+                notes::recorded_rule(ledger, clock).ok_or(sliding_window_core::Error::NoRule)?;
+            self.windows(&claim, &claim, ledger, clock).map(Some)
+        })
+    }
+
+    fn windows(
+        &self,
+        claim: &Claim<'_>,
+        share: &Claim<'_>,
+        ledger: &mut Packed<Memory>,
+        clock: Clock,
+    ) -> Result<Vec<WindowInfo>, Error> {
+        let store = if ledger.image().bytes.is_empty() { "none" } else { "packed" };
+        let Rule { quotas, algorithm } = &share.limit.rule;
+        let info = |(index, status)| {
+            let (rule, algorithm) = (rule_word(quotas).to_string(), algorithm_words(*algorithm));
+            self.values(status, claim, Some(index)).into_window(store.into(), rule, algorithm)
+        };
+        Ok(engine::inspect_windows(share, ledger, clock)?
+            .into_iter()
+            .enumerate()
+            .map(info)
+            .collect())
     }
 
     fn with_ledger<T>(
@@ -165,13 +197,12 @@ impl LocalLimits {
     fn share_of<'a>(&self, claim: &Claim<'a>) -> Claim<'a> {
         let mut share = claim.clone();
         share.limit.ban.take_if(|_| !self.is_counting());
+        self.share_out(&mut share.limit.rule.quotas);
         share
-            .limit
-            .rule
-            .quotas
-            .iter_mut()
-            .for_each(|quota| quota.limit = self.part_of(quota.limit));
-        share
+    }
+
+    fn share_out(&self, quotas: &mut [Quota]) {
+        quotas.iter_mut().for_each(|quota| quota.limit = self.part_of(quota.limit));
     }
 
     fn part_of(&self, limit: Units) -> Units {

@@ -1,28 +1,42 @@
 //! The calls that change a key without a rule.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::SystemTime;
 
 use redis::{Cmd, FromRedisValue, RedisResult, Value};
 use sliding_window_core::engine::Amendment;
-use sliding_window_core::limit::{Span, Time};
+use sliding_window_core::limit::{Time, Units};
 use sliding_window_core::syntax;
 
 use super::interface::Operation;
-use super::wire;
 use crate::decision::{Reading, Source};
 use crate::error::Error;
 use crate::local::LocalLimits;
-use crate::numbers::duration;
 use crate::remote::Message;
+use crate::request::checked_time;
+use crate::status::Receipt;
 
 /// A change to one charge. It gives `None` if there is no such charge, and otherwise what the
 /// command replies with.
 pub struct Amend<'a> {
-    pub key: &'a [u8],
-    pub amendment: Amendment<'a>,
-    pub at: Option<Time>,
+    key: &'a [u8],
+    amendment: Amendment<'a>,
+    at: Option<Time>,
     /// Whether Redis cannot have the charge.
-    pub is_only_local: bool,
+    is_only_local: bool,
+}
+
+impl<'a> Amend<'a> {
+    pub fn new(
+        kind: fn(&'a [u8], Units) -> Amendment<'a>,
+        key: &'a [u8],
+        receipt: &'a Receipt,
+        units: u64,
+        at: Option<SystemTime>,
+    ) -> Result<Self, Error> {
+        let amendment = kind(receipt.as_bytes(), Units::new(units, "units")?);
+        Ok(Self { key, amendment, at: checked_time(at)?, is_only_local: receipt.is_only_local })
+    }
 }
 
 impl Operation for Amend<'_> {
@@ -56,49 +70,55 @@ impl Operation for Amend<'_> {
     }
 }
 
-pub struct Ban<'a> {
+/// A ban, an override or a reset. It gives what the command replies with.
+pub struct Manage<'a> {
     pub key: &'a [u8],
-    pub duration: Span,
+    pub amendment: Amendment<'a>,
     pub at: Option<Time>,
 }
 
-impl Operation for Ban<'_> {
-    type Output = Reading<Duration>;
+impl Operation for Manage<'_> {
+    type Output = Reading<u64>;
 
     fn key(&self) -> &[u8] {
         self.key
     }
 
     fn message(&self) -> Option<Message> {
-        Some(wire::repeatable(encode(self.key, &Amendment::Ban(self.duration), self.at)))
+        // A second reset would forget what others were charged after the first.
+        let may_repeat = self.amendment != Amendment::Reset;
+        Some(Message {
+            command: encode(self.key, &self.amendment, self.at),
+            is_charge: false,
+            may_repeat,
+        })
     }
 
     fn parse(&self, reply: Value) -> RedisResult<Self::Output> {
-        Ok(Reading { value: duration(i64::from_redis_value(reply)?), source: Source::Redis })
+        Ok(Reading { value: u64::from_redis_value(reply)?, source: Source::Redis })
     }
 
     fn run_locally(&self, local: &LocalLimits) -> Result<Self::Output, Error> {
-        let left = local.amend(self.key, &Amendment::Ban(self.duration), self.at)?;
-        Ok(Reading { value: Duration::from_millis(left.unwrap_or(0)), source: local.source() })
+        let value = local.amend(self.key, &self.amendment, self.at)?.unwrap_or(0);
+        Ok(Reading { value, source: local.source() })
     }
 
     fn conclude(&self, reply: Option<Value>, local: &LocalLimits) -> Result<Self::Output, Error> {
-        match reply {
-            None if local.source() == Source::Assumed => Err(Error::Unreachable),
-            None => self.run_locally(local),
-            Some(reply) => {
-                // Or a ban from the last outage would be back in the next.
-                if self.duration.millis() == 0 {
-                    self.run_locally(local)?;
-                }
-                Ok(self.parse(reply)?)
-            }
+        let Some(reply) = reply else {
+            let is_counting = local.source() != Source::Assumed;
+            return if is_counting { self.run_locally(local) } else { Err(Error::Unreachable) };
+        };
+        // What is ended in Redis must not be back in the next outage.
+        match self.amendment {
+            Amendment::Ban(span) | Amendment::Override(span, _) if span.millis() > 0 => {}
+            _ => _ = self.run_locally(local)?,
         }
+        Ok(self.parse(reply)?)
     }
 }
 
-fn encode(key: &[u8], amendment: &Amendment<'_>, at: Option<Time>) -> Cmd {
+fn encode(key: &[u8], amendment: &Amendment<'_>, at: Option<Time>) -> Arc<Cmd> {
     let mut words = Cmd::new();
     syntax::encode_amendment(key, amendment, at, |word| _ = words.arg(word));
-    words
+    words.into()
 }

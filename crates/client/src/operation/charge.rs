@@ -33,12 +33,14 @@ impl Operation for Acquire<'_> {
             1 => wire::by_algorithm(&self.0, Command::Acquire, Command::CounterIncr),
             _ => Command::MultiAcquire,
         };
-        // An ID makes a second charge free, but a second denial would still count toward a ban.
-        let is_free_again = |Claim { limit, demand, .. }: &Claim<'_>| {
-            demand.cost.get() == 0 || (demand.id.is_some() && limit.ban.is_none())
-        };
+        let is_free_again =
+            |Claim { demand, .. }: &Claim<'_>| demand.cost.get() == 0 || demand.id.is_some();
         let may_repeat = self.0.claims.iter().all(is_free_again);
-        Some(Message { command: wire::encode(command, &self.0), is_charge: true, may_repeat })
+        Some(Message {
+            command: wire::encode(command, &self.0).into(),
+            is_charge: true,
+            may_repeat,
+        })
     }
 
     fn parse(&self, reply: Value) -> RedisResult<Decision> {

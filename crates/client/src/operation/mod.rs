@@ -8,8 +8,8 @@ mod read;
 mod survey;
 mod wire;
 
-pub use amend::{Amend, Ban};
+pub use amend::{Amend, Manage};
 pub use charge::Acquire;
 pub use interface::Operation;
-pub use read::{Available, EachWindow, Read, Tightest, Ttl};
+pub use read::{Available, Describe, EachWindow, Question, Read, Tightest, Ttl};
 pub use survey::{Counts, Survey, Top};

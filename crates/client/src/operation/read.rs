@@ -3,9 +3,10 @@
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use redis::{FromRedisValue, RedisResult, Value};
+use redis::{FromRedisValue, RedisResult, Value, cmd};
 use sliding_window_core::engine::{Field, Fields};
-use sliding_window_core::syntax::Command;
+use sliding_window_core::limit::Time;
+use sliding_window_core::syntax::{Command, Keyword};
 
 use super::interface::Operation;
 use super::wire;
@@ -129,5 +130,34 @@ impl Question for EachWindow {
 
     fn answer(local: &LocalLimits, request: &CheckedRequest<'_>) -> Result<Self::Answer, Error> {
         local.inspect_windows(&request.claims[0], request.options.at)
+    }
+}
+
+/// Each window of the rule that a key has recorded.
+pub struct Describe<'a> {
+    pub key: &'a [u8],
+    pub at: Option<Time>,
+}
+
+impl Operation for Describe<'_> {
+    type Output = Reading<Option<Vec<WindowInfo>>>;
+
+    fn key(&self) -> &[u8] {
+        self.key
+    }
+
+    fn message(&self) -> Option<Message> {
+        let at = self.at.map(|at| (Keyword::At.token(), at.millis()));
+        Some(wire::repeatable(cmd(Command::Info.name()).arg(self.key).arg(at).take()))
+    }
+
+    fn parse(&self, reply: Value) -> RedisResult<Self::Output> {
+        let windows = Option::<Vec<Value>>::from_redis_value(reply)?;
+        let value = windows.map(|it| it.into_iter().map(wire::window).collect()).transpose()?;
+        Ok(Reading { value, source: Source::Redis })
+    }
+
+    fn run_locally(&self, local: &LocalLimits) -> Result<Self::Output, Error> {
+        Ok(Reading { value: local.describe(self.key, self.at)?, source: local.source() })
     }
 }

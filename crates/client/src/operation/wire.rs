@@ -24,7 +24,7 @@ pub fn by_algorithm(request: &CheckedRequest<'_>, log: Command, counter: Command
 
 /// A command that charges nothing, and does no more for being run twice.
 pub fn repeatable(command: Cmd) -> Message {
-    Message { command, is_charge: false, may_repeat: true }
+    Message { command: command.into(), is_charge: false, may_repeat: true }
 }
 
 /// One limit's array of the fields that were `asked` for.
@@ -50,7 +50,8 @@ pub fn window(reply: Value) -> RedisResult<WindowInfo> {
     for field in Fields::OF_WINDOW.iter() {
         values.set(field, i64::from_redis_value(take(field.name())?)?);
     }
-    Ok(values.into_window(String::from_redis_value(take("store")?)?))
+    let mut text = |name| Ok::<_, RedisError>(String::from_redis_value(take(name)?)?);
+    Ok(values.into_window(text("store")?, text("rule")?, text("algorithm")?))
 }
 
 /// The items of an array that must have `count` of them.

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use redis::{ConnectionInfo, RedisError, RedisResult};
 
-use super::failure::{Failure, Trouble};
-use super::health::{Health, Outage};
+use super::failure::{Failure, Trouble, explain};
+use super::health::Health;
 use super::link::Link;
+use super::monitor::{Monitor, Outage};
 use super::node::Node;
 use super::pace::Pace;
 use super::topology::{Kind, LAST_SLOT, Shard, Topology, slot_of};
@@ -19,11 +20,14 @@ const BETWEEN_QUESTIONS: Duration = Duration::from_millis(100);
 
 pub struct Directory<L> {
     pub topology: Topology,
+    pub monitor: Arc<Monitor>,
     options: Options,
     nodes: Mutex<Nodes<L>>,
     /// Of the seeds together, until one of them has answered.
     health: Health,
     questions: Pace,
+    /// Why the latest question was refused, if it was.
+    refusal: Mutex<Option<RedisError>>,
 }
 
 struct Nodes<L> {
@@ -34,15 +38,17 @@ struct Nodes<L> {
 }
 
 impl<L: Link> Directory<L> {
-    pub fn new(topology: Topology, options: Options) -> Self {
-        let seeds = topology.seeds.iter().map(|seed| Arc::new(Node::new(seed.clone(), &options)));
+    pub fn new(topology: Topology, options: Options, monitor: Arc<Monitor>) -> Self {
+        let node = |seed: &ConnectionInfo| Arc::new(Node::new(seed.clone(), &options, &monitor));
+        let seeds = topology.seeds.iter().map(node);
         let nodes = if topology.kind == Kind::Server {
             Nodes { owners: seeds.map(|node| (LAST_SLOT, node)).collect(), informants: Vec::new() }
         } else {
             Nodes { owners: Vec::new(), informants: seeds.collect() }
         };
-        let health = Health::new(topology.addresses(), options.retry_interval);
-        Self { topology, options, nodes: nodes.into(), health, questions: Pace::default() }
+        let health = Health::new(topology.addresses(), options.retry_interval, monitor.clone());
+        let (questions, refusal) = Default::default();
+        Self { topology, monitor, options, nodes: nodes.into(), health, questions, refusal }
     }
 
     /// Only a cluster has more than one slot.
@@ -110,6 +116,11 @@ impl<L: Link> Directory<L> {
         }
     }
 
+    /// An error if a wrong setting keeps the client from learning of a new primary.
+    pub fn check_informed(&self) -> RedisResult<()> {
+        lock(&self.refusal).clone().map_or(Ok(()), Err)
+    }
+
     /// Asks one informant after another, and starts no new question after `patience`.
     async fn ask_around(
         &self,
@@ -121,23 +132,26 @@ impl<L: Link> Directory<L> {
         informants.sort_by_cached_key(|node| {
             (node.health.trouble().is_some(), !first.is_some_and(|first| Arc::ptr_eq(first, node)))
         });
-        let (question, start, mut result) = (self.topology.question(), Instant::now(), Ok(()));
+        let question = Arc::new(self.topology.question());
+        let (start, mut result) = (Instant::now(), Ok(()));
         for informant in informants {
             let answer = informant.ask(&question).await;
             match answer.and_then(|answer| self.topology.shards(answer, &informant.address)) {
                 Ok(shards) => {
                     self.install(shards);
-                    return Ok(());
+                    result = Ok(());
+                    break;
                 }
                 // A wrong password must not hide behind a node that is down.
                 Err(_) if result.as_ref().is_err_and(is_refusal) => {}
-                Err(error) => result = Err(error),
+                Err(error) => result = Err(explain(error)),
             }
             lock(&self.nodes).informants.sort_by_key(|node| Arc::ptr_eq(node, &informant));
             if start.elapsed() >= patience {
                 break;
             }
         }
+        *lock(&self.refusal) = result.clone().err().filter(is_refusal);
         result
     }
 
@@ -169,7 +183,7 @@ impl<L: Link> Directory<L> {
         if let Some(node) = known.find(|node| node.address == *server.addr()) {
             return node.clone();
         }
-        let node = Arc::new(Node::new(server, &self.options));
+        let node = Arc::new(Node::new(server, &self.options, &self.monitor));
         if self.topology.kind == Kind::Cluster {
             nodes.informants.push(node.clone());
         }

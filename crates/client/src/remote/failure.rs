@@ -56,3 +56,19 @@ pub fn spoils_connection(error: &RedisError) -> bool {
     error.is_unrecoverable_error()
         || matches!(Failure::of(error), Failure::Outage(Trouble::Down | Trouble::Demoted))
 }
+
+/// Names the wrong setting behind a refusal whose own words do not. The code and detail stay.
+pub fn explain(refusal: RedisError) -> RedisError {
+    let detail = refusal.detail().unwrap_or_default();
+    let cause = match refusal.code() {
+        Some("MOVED" | "ASK") => "the server is a node of a cluster, and needs a cluster client",
+        Some("ERR") if detail.starts_with("unknown command 'SW") => {
+            "the server has not loaded this version of the module, or is a sentinel"
+        }
+        Some("ERR") if detail.starts_with("unknown command 'SENTINEL") => {
+            "the server is not a sentinel"
+        }
+        _ => return refusal,
+    };
+    (refusal.kind(), cause, detail.to_owned()).into()
+}

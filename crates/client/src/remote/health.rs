@@ -1,32 +1,14 @@
 //! One server's outage: when it starts and ends, and which calls try the server meanwhile.
 
-use std::fmt;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use redis::RedisError;
 
 use super::failure::Trouble;
+use super::monitor::{Monitor, Outage, OutageEvent};
 use super::pace::Pace;
 use crate::lock::lock;
-
-/// A server whose keys are being decided by the fallback.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Outage {
-    /// Its address. If no cluster node or sentinel has answered yet, all of their addresses.
-    pub server: String,
-    /// When the first call failed.
-    pub since: SystemTime,
-    /// Why the latest call failed.
-    pub cause: RedisError,
-}
-
-impl fmt::Display for Outage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.server, self.cause)
-    }
-}
 
 /// A circuit breaker. In an outage it lets one call in each retry interval try the server, so that
 /// the others need not wait for a timeout.
@@ -35,11 +17,12 @@ pub struct Health {
     retry_interval: Duration,
     outage: Mutex<Option<(Trouble, Outage)>>,
     retries: Pace,
+    monitor: Arc<Monitor>,
 }
 
 impl Health {
-    pub fn new(server: String, retry_interval: Duration) -> Self {
-        Self { server, retry_interval, outage: Mutex::default(), retries: Pace::default() }
+    pub fn new(server: String, retry_interval: Duration, monitor: Arc<Monitor>) -> Self {
+        Self { server, retry_interval, outage: Mutex::default(), retries: Pace::default(), monitor }
     }
 
     pub fn outage(&self) -> Option<Outage> {
@@ -66,10 +49,11 @@ impl Health {
         let earlier = current.as_ref().map(|(_, outage)| outage.since);
         let since = earlier.unwrap_or_else(SystemTime::now);
         let outage = Outage { server: self.server.clone(), since, cause: cause.clone() };
-        *current = Some((trouble, outage));
+        *current = Some((trouble, outage.clone()));
         drop(current);
         if earlier.is_none() {
             tracing::warn!(server = self.server, %cause, "outage started: the fallback decides");
+            self.monitor.announce(&OutageEvent::Started(outage));
         }
     }
 
@@ -84,5 +68,6 @@ impl Health {
         let Some((_, outage)) = lock(&self.outage).take() else { return };
         let lasted = outage.since.elapsed().unwrap_or_default();
         tracing::info!(server = self.server, ?lasted, "outage ended: {reason}");
+        self.monitor.announce(&OutageEvent::Ended(outage));
     }
 }

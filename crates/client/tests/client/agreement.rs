@@ -1,13 +1,14 @@
 //! `Local` and a real server give the same answers to the same random calls.
 
-use rand::prelude::*;
-use sliding_window_harness::Server;
-
 use super::*;
+use rand::prelude::*;
 
 /// 30 January 2021, so that a run passes the end of a month.
 const START: u64 = 1_611_964_800_000;
 const MINUTE: Duration = Duration::from_secs(60);
+
+/// These keys start as sorted sets, which record no rule and cannot forget a name.
+const SORTED_SETS: [usize; 5] = [0, 7, 9, 10, 11];
 
 fn configs() -> Result<Vec<Config>, Error> {
     Ok(vec![
@@ -23,6 +24,8 @@ fn configs() -> Result<Vec<Config>, Error> {
         config(6).shadow().name("trial")?,
         config(3).scores(ScoreUnit::Micros),
         Config::new(60, 2 * HOUR)?,
+        Config::parse("60/d")?.fixed().time_zone("Asia/Kathmandu")?,
+        Config::parse("90/month")?.fixed_from(time(START + 7_200_000))?.time_zone("-03:30")?,
     ])
 }
 
@@ -51,19 +54,33 @@ fn readings<B: Backend>(limiter: &Limiter<B>, cost: u64) -> String {
     format!("{:?}", (available.value, ttl.value, limiter.status(cost).unwrap().value, windows))
 }
 
+fn description<B: Backend>(limiter: &Limiter<B>) -> Result<Option<Vec<WindowInfo>>, String> {
+    let mut windows = limiter.key().describe().map_err(words)?.value;
+    windows.iter_mut().flatten().for_each(|window| window.store.clear());
+    Ok(windows)
+}
+
 fn random_request(random: &mut StdRng, limiters: &[Limiter<Local>], keys: &[usize]) -> Request {
+    // A sorted set drops old entries at other times, and `SETTLE` can revive one that is still there.
+    let is_settlement =
+        random.random_ratio(1, 5) && !keys.iter().any(|key| SORTED_SETS.contains(key));
     let demands = keys.iter().map(|&key| {
         let cost = if random.random() { 1 } else { random.random_range(0..8) };
         let (request, id) = (limiters[key].request(cost), random.random_range(0..6).to_string());
         match random.random_range(0..6) {
             0 => request.id(id),
             1 => request.id(id).renew(),
+            2 if !SORTED_SETS.contains(&key) => {
+                request.id(id).remember_for(MINUTE * random.random_range(1..90))
+            }
+            _ if is_settlement => request.id(id),
             _ => request,
         }
     });
     let request = demands.reduce(Request::and).unwrap();
     let request = if random.random() { request.details() } else { request };
     match random.random_range(0..10) {
+        _ if is_settlement => request.settle(),
         0 => request.force(),
         1 | 2 => request.reserve(MINUTE * random.random_range(0..150)),
         _ => request,
@@ -112,9 +129,29 @@ fn agree(seed: u64, server: &Server) {
                 let expected = remote.ban(duration).unwrap().value;
                 assert_eq!(here.ban(duration).unwrap().value, expected, "{context}");
             }
+            (11, _) if !SORTED_SETS.contains(&keys[0]) => {
+                let duration = 40 * MINUTE * random.random_range(0..3);
+                let window = ["h", "2h", "d", "month"].choose(&mut random).unwrap();
+                let rule = format!("{}/{window}", random.random_range(0..40));
+                let outcome = |left: Result<Reading<_>, _>| left.map(|it| it.value).map_err(words);
+                let expected = outcome(remote.key().set_override(duration, &rule));
+                assert_eq!(
+                    outcome(here.key().set_override(duration, &rule)),
+                    expected,
+                    "{context}"
+                );
+            }
+            (12, _) if random.random() => {
+                let expected = remote.key().reset().unwrap().value;
+                assert_eq!(here.key().reset().unwrap().value, expected, "{context}");
+            }
             _ => {}
         }
         assert_eq!(readings(here, units), readings(remote, units), "{context}");
+        if !SORTED_SETS.contains(&keys[0]) {
+            let expected = description(remote);
+            assert_eq!(description(here), expected, "{context}");
+        }
     }
     assert!(outcomes.iter().all(|&count| count > 100), "denied, admitted, refused: {outcomes:?}");
     if names_before.is_empty() {
@@ -124,6 +161,12 @@ fn agree(seed: u64, server: &Server) {
 
 #[test]
 fn local_decides_as_the_server_does() {
+    agree(0, &Server::start());
+}
+
+#[test]
+#[ignore = "slow: more seeds"]
+fn and_does_so_for_many_seeds() {
     let server = Server::start();
-    (0..3).for_each(|seed| agree(seed, &server));
+    (1..6).for_each(|seed| agree(seed, &server));
 }

@@ -1,7 +1,5 @@
 use std::time::Instant;
 
-use sliding_window_harness::{Cluster, Server};
-
 use super::*;
 
 fn every_call(nodes: &[Server]) {

@@ -1,7 +1,5 @@
 //! Trouble with one node or one slot leaves the others alone.
 
-use sliding_window_harness::{Cluster, Server, wait_until};
-
 use super::*;
 
 /// Keys of the first, second and third node.

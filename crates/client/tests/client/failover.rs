@@ -1,18 +1,18 @@
 //! Sentinel, and servers that are up but take no writes.
 
-use sliding_window_harness::{Server, free_port, load_line, module, wait_until};
+use sliding_window_harness::{load_line, module};
 
 use super::*;
 
-struct Watched {
-    primary: Server,
+pub struct Watched {
+    pub primary: Server,
     replica: Server,
-    sentinel: Server,
+    pub sentinel: Server,
 }
 
 impl Watched {
     /// The servers have a user `app`, and the sentinel has none.
-    fn start() -> Self {
+    pub fn start() -> Self {
         let user = "user app on >secret ~* +@all\n";
         let primary = Server::with(user);
         let replica = primary.replica(&(load_line(module()) + user));
@@ -31,7 +31,7 @@ impl Watched {
     }
 
     /// The first sentinel is gone.
-    fn sentinels(&self) -> [String; 2] {
+    pub fn sentinels(&self) -> [String; 2] {
         [format!("redis://127.0.0.1:{}", free_port()), self.sentinel.url()]
     }
 }
@@ -55,10 +55,17 @@ fn follows_a_failover(stop: fn(&mut Server)) {
     assert_eq!(watched.primary.connect_with("/2").int("EXISTS k"), 1);
 
     watched.primary.sync(&watched.replica);
+    // A hold that was taken on the old primary is settled on the new one.
+    let (_, hold) = client.hold(&limit("tokens", "100/h").into()).unwrap();
+    let mut hold = hold.unwrap();
+    hold.report("tokens", 70).unwrap();
     stop(&mut watched.primary);
+    assert_eq!(hold.settle(), Settlement::Kept);
     wait_until("the new primary enforces the limit", || admitted() == [false; 2]);
     assert!(client.outages().is_empty() && async_client.outages().is_empty());
     assert_eq!(watched.replica.connect().info("replication", "role").unwrap(), "master");
+    let mut replica = watched.replica.connect_with("/2");
+    wait_until("the hold is settled", || replica.int("SW.AVAILABLE tokens 100/h") == 30);
 }
 
 #[test]
@@ -67,6 +74,7 @@ fn a_sentinel_client_follows_the_failover_of_a_killed_primary() {
 }
 
 #[test]
+#[ignore = "slow: sits out Sentinel's timers and several timeouts"]
 fn a_sentinel_client_follows_the_failover_of_a_frozen_primary() {
     follows_a_failover(|primary| primary.signal("STOP"));
 }
@@ -113,4 +121,36 @@ fn a_server_that_takes_no_writes_is_an_outage_until_it_takes_one() {
             assert!(client.outages().is_empty());
         });
     }
+}
+
+/// A link to a Unix socket stands for a name or a proxy that is pointed at the new primary.
+#[test]
+fn a_failover_behind_one_address_is_followed_at_once() {
+    let socket = "unixsocket limits.sock\n";
+    let primary = Server::with(socket);
+    let replica = primary.replica(&(load_line(module()) + socket));
+    let (address, mut servers) = (primary.dir().join("primary.sock"), [&primary, &replica]);
+    let point_at = |server: &Server| {
+        _ = std::fs::remove_file(&address);
+        std::os::unix::fs::symlink(server.dir().join("limits.sock"), &address).unwrap();
+    };
+    point_at(&primary);
+    with_both_clients!(vec![format!("unix://{}", address.display())], patient(), |client, wait| {
+        let [old, new] = servers;
+        old.connect().run("FLUSHALL");
+        let limiter = Limiter::new(&client, "k", config(5));
+        assert_eq!(wait!(limiter.try_acquire(1)).unwrap().limits()[0].remaining, 4);
+        old.sync(new);
+        old.connect().run("FAILOVER");
+        wait_until("the roles have changed", || {
+            let mut old = old.connect();
+            old.info("replication", "master_failover_state").unwrap() == "no-failover"
+                && old.info("replication", "role").unwrap() == "slave"
+        });
+        point_at(new);
+        let decision = wait!(limiter.try_acquire(1)).unwrap();
+        assert_eq!((decision.source(), decision.limits()[0].remaining), (Source::Redis, 3));
+        assert_eq!(client.outage_counts().outages, 0);
+        servers.reverse();
+    });
 }

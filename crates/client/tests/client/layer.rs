@@ -3,14 +3,13 @@ use std::future::{Ready, ready};
 use std::task::{Context, Poll};
 
 use http::{Request, Response};
-use sliding_window_harness::Server;
 use tower_layer::Layer;
 use tower_service::Service;
 
-use super::{AsyncClient, Config, RateLimitLayer, patient};
+use super::*;
 
 #[derive(Clone)]
-struct Hello;
+pub struct Hello;
 
 impl Service<Request<()>> for Hello {
     type Response = Response<&'static str>;
@@ -31,7 +30,6 @@ async fn nested_layers_describe_the_tightest_limit_that_is_enforced() {
     let server = Server::start();
     let client = AsyncClient::open(server.url(), patient()).unwrap();
     let layer = |key, config| RateLimitLayer::new(&client, config, move |_: &Request<()>| key);
-    let rule = |rule| Config::parse(rule).unwrap();
     let user = layer("user", rule("2/h")).layer(Hello);
     let site = layer("site", rule("9/d")).layer(user);
     let mut service = layer("trial", rule("1/d").shadow()).layer(site);
@@ -47,5 +45,38 @@ async fn nested_layers_describe_the_tightest_limit_that_is_enforced() {
             header("retry-after").is_some_and(|it| (3000..=3600).contains(&it)),
             status == 429
         );
+        assert_eq!(response.headers()["ratelimit-policy"], "\"default\";q=2;w=3600");
+    }
+}
+
+#[tokio::test]
+async fn a_plan_is_chosen_for_each_request_and_a_missing_one_is_an_error() {
+    let client = AsyncClient::from(Local::new());
+    let plan_of = |request: &Request<()>| {
+        let caller = Caller::new(Some("42"), None);
+        match request.uri().path() {
+            "/free" => Some(caller.limit("calls", rule("1/h")).into()),
+            "/pro" => Some(caller.limit("calls", rule("3/h")).into()),
+            "/health" => Some(Plan::exempt()),
+            "/empty" => Some(Plan::new([])),
+            "/split" => Some(caller.limit("a\r\nb", rule("3/h")).into()),
+            _ => None,
+        }
+    };
+    let mut service = RateLimitLayer::plans(&client, plan_of).layer(Hello);
+    for (path, status, remaining) in [
+        ("/free", 200, Some(0)),
+        ("/free", 429, Some(0)),
+        ("/pro", 200, Some(1)),
+        ("/health", 200, None),
+        ("/empty", 500, None),
+        ("/split", 500, None),
+        ("/unlisted", 500, None),
+    ] {
+        let response = service.call(Request::get(path).body(()).unwrap()).await.unwrap();
+        assert_eq!(response.status(), status, "{path}");
+        let field = response.headers().get("ratelimit").map(|it| it.to_str().unwrap());
+        let expected = remaining.map(|remaining| format!("\"calls\";r={remaining}"));
+        assert_eq!(field.and_then(|it| it.split(";t=").next()), expected.as_deref(), "{path}");
     }
 }

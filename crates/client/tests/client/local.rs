@@ -22,11 +22,15 @@ fn memory_is_bounded_and_a_busy_key_is_never_forgotten() {
     }
     assert!(((1 << 19)..=1 << 20).contains(&local.memory()));
 
-    let leases = Limiter::new(&local, "leases", config(u32::MAX.into()));
-    let lease = |id: u64, now| leases.submit(leases.at(time(now)).request(1).id(id.to_string()));
-    let refusal = (0..10_000).find_map(|id| lease(id, 0).err()).unwrap();
+    // Names give way, and then entries that cannot are refused.
+    let large = Limiter::new(&local, "large", config(u32::MAX.into()));
+    let charge = |now: u64| large.at(time(now)).request(1 + now % 999);
+    for now in 0..10_000 {
+        assert!(large.submit(charge(now).id(now.to_string())).unwrap().is_admitted());
+    }
+    let refusal = (10_000..200_000).find_map(|now| large.submit(charge(now)).err()).unwrap();
     assert!(refusal.to_string().contains("size limit") && local.memory() <= 1 << 20);
-    assert!(lease(0, 3_600_000).unwrap().is_admitted());
+    assert!(large.submit(charge(7_200_000)).unwrap().is_admitted());
 }
 
 #[test]

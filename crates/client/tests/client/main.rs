@@ -3,24 +3,32 @@
 mod agreement;
 mod calls;
 mod cluster;
+#[cfg(feature = "tower")]
+mod conformance;
 mod failover;
+mod holds;
 #[cfg(feature = "tower")]
 mod layer;
 mod local;
 mod log;
 mod outages;
 mod plans;
+mod quotas;
 mod released;
 mod resends;
+mod rules;
+mod settings;
+mod stalls;
 mod turns;
 
 use std::time::{Duration, SystemTime};
 
 use log::{address, logged};
 use sliding_window_client::*;
-use sliding_window_harness::free_port;
+use sliding_window_harness::{Cluster, Server, free_port, wait_until};
 use tokio::runtime::Runtime;
 
+const SECOND: Duration = Duration::from_secs(1);
 const HOUR: Duration = Duration::from_secs(3600);
 
 fn time(millis: u64) -> SystemTime {
@@ -44,6 +52,25 @@ fn patient_or(fallback: Fallback) -> Options {
 fn hasty(fallback: Fallback) -> Options {
     let (timeout, retry_interval) = (Duration::from_secs(2), Duration::from_millis(20));
     Options { timeout, retry_interval, ..fallback.into() }
+}
+
+/// For one that sits out timeouts, and passes however many calls time out.
+fn brisk(fallback: Fallback) -> Options {
+    Options { timeout: Duration::from_millis(200), ..hasty(fallback) }
+}
+
+fn rule(text: &str) -> Config {
+    text.parse().unwrap()
+}
+
+/// A limit that is named after its key.
+fn limit(key: &'static str, text: &str) -> Limit {
+    Limit::new(key, rule(text)).named(key)
+}
+
+/// What counts on `key` under `rule`.
+fn used(server: &Server, key: &str, rule: &str) -> u64 {
+    server.connect().query::<(u64,)>(&format!("SW.INFO {key} {rule} RETURN used")).0
 }
 
 fn nowhere() -> Vec<String> {
@@ -88,3 +115,30 @@ macro_rules! with_both_clients {
     }};
 }
 use with_both_clients;
+
+/// Runs `$body` on `Local`, and on both clients for a server, for a cluster and in an outage.
+macro_rules! on_every_backend {
+    (|$backend:ident, $wait:ident| $body:block) => {{
+        let (server, cluster) = ([Server::start()], Cluster::start());
+        for nodes in [&server, &cluster.nodes[..]] {
+            with_both_clients!(
+                nodes.iter().map(Server::url).collect(),
+                patient(),
+                |$backend, $wait| {
+                    nodes.iter().for_each(|node| node.connect().run("FLUSHALL"));
+                    $body
+                }
+            );
+        }
+        let whole = patient_or(Fallback::Local { share: 1.0 });
+        with_both_clients!(nowhere(), whole, |$backend, $wait| $body);
+        let $backend = Local::new();
+        macro_rules! $wait {
+            ($call:expr) => {
+                $call
+            };
+        }
+        $body
+    }};
+}
+use on_every_backend;

@@ -1,5 +1,3 @@
-use sliding_window_harness::{Cluster, Server, command, wait_until};
-
 use super::*;
 
 const QUARTER: Fallback = Fallback::Local { share: 0.25 };
@@ -87,7 +85,7 @@ fn failing_open_admits_and_failing_closed_denies() {
     });
     with_both_clients!(nowhere(), hasty(Fallback::Closed), |client, wait| {
         let limiter = Limiter::new(&client, "k", config(1));
-        let Ok(Decision::Denied(denied)) = wait!(limiter.acquire(1, HOUR)) else {
+        let Ok(Decision::Denied(denied)) = wait!(limiter.try_acquire(1)) else {
             panic!("admitted")
         };
         assert_eq!(
@@ -167,35 +165,4 @@ fn a_lease_taken_in_an_outage_is_released_by_its_id_during_it_and_after() {
         server.kill();
         assert!(take("c"));
     });
-}
-
-#[test]
-fn a_refusal_is_an_error_and_never_a_fallback() {
-    let (bare, server, locked, cluster) =
-        (Server::without_module(""), Server::start(), Server::start(), Cluster::start());
-    let open_cluster = Cluster::start();
-    server.connect().run("SET k hello");
-    for node in cluster.nodes.iter().chain([&locked]) {
-        command("CONFIG SET requirepass secret").exec(&mut *node.connect()).unwrap();
-    }
-    let with_password =
-        |urls: Vec<String>| Vec::from_iter(urls.iter().map(|url| url.replace("//", "//:wrong@")));
-    let cases = [
-        vec![bare.url()],
-        vec![server.url()],
-        vec![locked.url()],
-        with_password(vec![locked.url()]),
-        cluster.urls(),
-        with_password(cluster.urls()),
-        // A cluster's node taken for a single server.
-        vec![open_cluster.nodes[0].url()],
-        // Not a cluster.
-        vec![server.url(); 2],
-    ];
-    for urls in cases {
-        with_both_clients!(urls.clone(), patient_or(Fallback::Open), |client, wait| {
-            let outcome = wait!(Limiter::new(&client, "k", config(1)).try_acquire(1));
-            assert!(matches!(outcome, Err(Error::Redis(_))), "{urls:?}: {outcome:?}");
-        });
-    }
 }

@@ -1,6 +1,6 @@
 //! Closed connections and lost replies: nothing counts twice, and nothing is an outage.
 
-use sliding_window_harness::{Cluster, Proxy, Server, wait_until};
+use sliding_window_harness::Proxy;
 
 use super::*;
 

@@ -1,12 +1,13 @@
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use redis::{Cmd, ConnectionAddr, ConnectionInfo, ConnectionLike, RedisError, RedisResult, Value};
 
 use super::socket::Socket;
-use super::{Link, PING_AFTER, after_asking, last_reply, timed_out};
+use super::{Failed, Link, PING_AFTER, after_asking, last_reply, select_apart, timed_out};
 use crate::lock::lock;
 use crate::remote::failure::spoils_connection;
+use crate::runtime::Threads;
 
 /// Blocking connections, opened as threads need them.
 pub struct Pool {
@@ -53,10 +54,14 @@ impl Pool {
             socket.greet(self.server.redis_settings())?;
             return Ok(Connection::Plain(socket.into()));
         }
-        let client = redis::Client::open(self.server.clone())?;
-        let connection = client.get_connection_with_timeout(self.timeout)?;
+        let (server, select) = select_apart(&self.server);
+        let mut connection =
+            redis::Client::open(server)?.get_connection_with_timeout(self.timeout)?;
         connection.set_read_timeout(Some(self.timeout))?;
         connection.set_write_timeout(Some(self.timeout))?;
+        if let Some(select) = select {
+            select.exec(&mut connection)?;
+        }
         Ok(Connection::Opaque { connection: connection.into(), last_used: Instant::now() })
     }
 
@@ -68,6 +73,7 @@ impl Pool {
 
 impl Link for Pool {
     type Connection = Connection;
+    type Runtime = Threads;
 
     fn new(server: ConnectionInfo, timeout: Duration) -> Self {
         Self { server, timeout, idle: Mutex::default() }
@@ -90,19 +96,28 @@ impl Link for Pool {
     async fn exchange(
         &self,
         mut connection: Connection,
-        command: &Cmd,
+        command: &Arc<Cmd>,
         asking: bool,
-    ) -> RedisResult<Value> {
+    ) -> Result<Value, Failed> {
         let reply = if asking {
             connection.exchange(&after_asking(command).get_packed_pipeline(), 2)
         } else {
             connection.exchange(&command.get_packed_command(), 1)
         };
-        if reply.as_ref().is_err_and(spoils_connection) {
-            lock(&self.idle).clear();
-        } else {
-            lock(&self.idle).push(connection);
+        match reply {
+            Err(error) if spoils_connection(&error) => {
+                lock(&self.idle).clear();
+                // redis-rs skips the late reply on a connection of its own.
+                let late = match connection {
+                    Connection::Plain(socket) if error.is_timeout() => socket.into_late_reply(),
+                    _ => None,
+                };
+                Err(Failed { error: self.explain(error), late })
+            }
+            reply => {
+                lock(&self.idle).push(connection);
+                Ok(reply?)
+            }
         }
-        reply.map_err(|error| self.explain(error))
     }
 }

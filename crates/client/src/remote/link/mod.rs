@@ -11,10 +11,13 @@ mod multiplexed;
 mod socket;
 
 use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use redis::{Cmd, ConnectionInfo, RedisError, RedisResult, Value};
 
+use crate::runtime::Runtime;
 pub use blocking::Pool;
 #[cfg(feature = "tokio")]
 pub use multiplexed::Multiplexed;
@@ -22,24 +25,48 @@ pub use multiplexed::Multiplexed;
 /// Half of the shortest `timeout` that a server can be given.
 const PING_AFTER: Duration = Duration::from_millis(500);
 
+/// The reply to a command that timed out, or `None` if it is an error or its connection closes.
+/// It wakes nobody, and has to be polled.
+pub type LateReply = Pin<Box<dyn Future<Output = Option<Value>> + Send>>;
+
+pub struct Failed {
+    pub error: RedisError,
+    pub late: Option<LateReply>,
+}
+
+impl From<RedisError> for Failed {
+    fn from(error: RedisError) -> Self {
+        Self { error, late: None }
+    }
+}
+
 /// A blocking link's futures are ready when first polled, so all that is above links is written once.
-pub trait Link {
-    type Connection;
+pub trait Link: Send + Sync + 'static {
+    type Connection: Send;
+    type Runtime: Runtime;
 
     fn new(server: ConnectionInfo, timeout: Duration) -> Self;
 
     /// A connection that is open already.
-    async fn reuse(&self) -> Option<Self::Connection>;
+    fn reuse(&self) -> impl Future<Output = Option<Self::Connection>> + Send;
 
-    async fn open(&self) -> RedisResult<Self::Connection>;
+    fn open(&self) -> impl Future<Output = RedisResult<Self::Connection>> + Send;
 
     /// Sends `command` once, with `ASKING` before it if need be.
-    async fn exchange(
+    fn exchange(
         &self,
         connection: Self::Connection,
-        command: &Cmd,
+        command: &Arc<Cmd>,
         asking: bool,
-    ) -> RedisResult<Value>;
+    ) -> impl Future<Output = Result<Value, Failed>> + Send;
+}
+
+/// Takes the database out of the settings, and gives the command that picks it. redis-rs would
+/// reword that command's error, and a busy server would then pass for a wrong setting.
+fn select_apart(server: &ConnectionInfo) -> (ConnectionInfo, Option<Cmd>) {
+    let settings = server.redis_settings();
+    let select = (settings.db() != 0).then(|| redis::cmd("SELECT").arg(settings.db()).take());
+    (server.clone().set_redis_settings(settings.clone().set_db(0)), select)
 }
 
 fn after_asking(command: &Cmd) -> redis::Pipeline {

@@ -1,14 +1,20 @@
 //! A blocking connection over plain TCP.
 
-use std::io::{self, Write};
+use std::future::poll_fn;
+use std::io::{self, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
+use std::task::Poll;
 use std::time::Duration;
 
 use redis::{Parser, RedisConnectionInfo, RedisResult, Value, cmd};
 
+use super::LateReply;
+
 pub struct Socket {
     stream: TcpStream,
     parser: Parser,
+    /// How many replies have yet to be read.
+    owed: usize,
 }
 
 impl Socket {
@@ -21,7 +27,7 @@ impl Socket {
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(timeout))?;
         stream.set_write_timeout(Some(timeout))?;
-        Ok(Self { stream, parser: Parser::new() })
+        Ok(Self { stream, parser: Parser::new(), owed: 0 })
     }
 
     /// Logs in and picks the database. It always has the server answer something, because a proxy
@@ -57,10 +63,41 @@ impl Socket {
     /// Sends `count` commands, and returns the last one's reply.
     pub fn exchange(&mut self, commands: &[u8], count: usize) -> RedisResult<Value> {
         self.stream.write_all(commands)?;
-        for _ in 1..count {
-            self.parser.parse_value(&self.stream)?;
+        self.owed = count;
+        self.receive()
+    }
+
+    /// The reply that an exchange gave up on, if its commands were all sent.
+    pub fn into_late_reply(mut self: Box<Self>) -> Option<LateReply> {
+        self.stream.set_nonblocking(true).ok().filter(|()| self.owed > 0)?;
+        Some(Box::pin(poll_fn(move |_| match self.receive() {
+            Err(error) if error.is_timeout() => Poll::Pending,
+            reply => Poll::Ready(reply.ok()),
+        })))
+    }
+
+    fn receive(&mut self) -> RedisResult<Value> {
+        loop {
+            let reply = self.parser.parse_value(Uninterrupted(&self.stream))?;
+            self.owed -= 1;
+            if self.owed == 0 {
+                return reply.extract_error();
+            }
         }
-        self.parser.parse_value(&self.stream)?.extract_error()
+    }
+}
+
+/// A read with a timeout is interrupted when this process is stopped and continued.
+struct Uninterrupted<'a>(&'a TcpStream);
+
+impl Read for Uninterrupted<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match self.0.read(buffer) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                result => return result,
+            }
+        }
     }
 }
 

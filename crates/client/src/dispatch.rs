@@ -1,0 +1,171 @@
+//! Runs a call on Redis, or on the fallback when Redis cannot decide.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use redis::Value;
+use sliding_window_core::engine::Amendment;
+
+use crate::decision::{Decision, Reading, Source};
+use crate::error::Error;
+use crate::local::LocalLimits;
+use crate::operation::{Acquire, Amend, Operation, Survey};
+use crate::options::Options;
+use crate::remote::{Errand, Link, Monitor, Outage, Outbox, Reply, Router, Topology};
+use crate::request::{BackendId, Charge, IfFull, Request};
+
+/// What a backend's clones have in common.
+pub struct Dispatcher<L> {
+    pub id: BackendId,
+    pub options: Options,
+    pub local: Arc<LocalLimits>,
+    pub monitor: Arc<Monitor>,
+    /// The `FOR` of an ID that is made here, and whose caller gets the receipt.
+    pub id_life: Mutex<Duration>,
+    /// `None` if everything is counted in this process.
+    remote: Option<Remote<L>>,
+}
+
+struct Remote<L> {
+    router: Arc<Router<L>>,
+    outbox: Arc<Outbox<L>>,
+}
+
+impl Charge {
+    fn settled_to(&self, units: u64) -> Result<Amend<'_>, Error> {
+        Amend::new(Amendment::Settle, &self.key, &self.receipt, units, self.at)
+    }
+
+    /// What gives it back, unless Redis cannot have it.
+    fn give_back(&self) -> Option<Errand> {
+        Some(Errand { key: self.key.clone(), message: self.settled_to(0).ok()?.message()? })
+    }
+}
+
+impl<L: Link> Dispatcher<L> {
+    pub fn new(topology: Topology, options: Options) -> Result<Arc<Self>, Error> {
+        if options.timeout.is_zero() {
+            return Err(Error::Setting("the timeout must be over zero"));
+        }
+        let base = Self::without_server(LocalLimits::new(&options)?.into(), options);
+        let id = BackendId::Redis(topology.fingerprint());
+        let router = Arc::new(Router::new(topology, options, base.monitor.clone()));
+        let outbox = Outbox::new(router.clone(), options.retry_interval).into();
+        Ok(Self { id, remote: Some(Remote { router, outbox }), ..base }.into())
+    }
+
+    pub fn without_server(local: Arc<LocalLimits>, options: Options) -> Self {
+        let (id, id_life) =
+            (BackendId::Local(Arc::as_ptr(&local).addr()), Duration::from_secs(3600));
+        Self { id, options, local, monitor: Arc::default(), id_life: id_life.into(), remote: None }
+    }
+
+    /// Who decides when all is well.
+    pub fn authority(&self) -> Source {
+        if self.remote.is_some() { Source::Redis } else { Source::Local }
+    }
+
+    pub fn outages(&self) -> Vec<Outage> {
+        self.remote.as_ref().map(|remote| remote.router.outages()).unwrap_or_default()
+    }
+
+    /// Keys can be in one call if this is the same for all.
+    pub fn slot_of(&self, key: &[u8]) -> u16 {
+        self.remote.as_ref().map_or(0, |remote| remote.router.slot_of(key))
+    }
+
+    pub async fn run<O: Operation>(&self, call: O) -> Result<O::Output, Error> {
+        match self.send(&call).await? {
+            Some(reply) => call.conclude(reply.value(), &self.local),
+            None => call.run_locally(&self.local),
+        }
+    }
+
+    pub async fn survey<S: Survey>(&self, survey: S) -> Result<Reading<S::Output>, Error> {
+        let replies = match &self.remote {
+            Some(remote) => remote.router.broadcast(&survey.message()).await?,
+            None => vec![None],
+        };
+        survey.conclude(replies, &self.local)
+    }
+
+    /// Decides a request, and says whether it may have reached Redis. If it did and its caller is
+    /// turned away all the same, it is given back later.
+    pub(crate) async fn charge(&self, request: &Request) -> Result<(Decision, bool), Error> {
+        let call = Acquire(request.as_charge()?);
+        let late = match self.send(&call).await? {
+            Some(Reply::Given(reply)) => return Ok((call.parse(reply)?, true)),
+            Some(Reply::Lost(late)) => late,
+            Some(Reply::NotRun) | None => return Ok((call.run_locally(&self.local)?, false)),
+        };
+        let decision = call.run_locally(&self.local);
+        let stays = matches!(request.if_full, IfFull::Force | IfFull::Settle)
+            || decision.as_ref().is_ok_and(Decision::is_admitted);
+        if !stays && let Some(remote) = &self.remote {
+            let (key, request) = (request.demands[0].key.clone(), request.clone());
+            remote.outbox.follow_up(key, late, move |reply| give_backs(&request, reply));
+        }
+        Ok((decision?, true))
+    }
+
+    /// Redis's own decision, if it makes one.
+    pub async fn confirm(&self, request: &Request) -> Result<Option<Decision>, Error> {
+        let call = Acquire(request.as_charge()?);
+        let reply = self.send(&call).await?.and_then(Reply::value);
+        Ok(reply.map(|reply| call.parse(reply)).transpose()?)
+    }
+
+    /// Releases a charge wherever it was made. Returns false if Redis is to be told later.
+    pub async fn give_back(&self, charge: &Charge) -> bool {
+        self.settle_locally(charge, 0);
+        match (&self.remote, charge.give_back()) {
+            (Some(remote), Some(errand)) => remote.outbox.send(errand).await,
+            _ => true,
+        }
+    }
+
+    /// Runs a request with `SETTLE`. Returns false if Redis is to be told later.
+    pub async fn settle(&self, request: &Request) -> Result<bool, Error> {
+        let call = Acquire(request.as_charge()?);
+        let (Some(remote), Some(message)) = (&self.remote, call.message()) else {
+            return call.run_locally(&self.local).map(|_| true);
+        };
+        for demand in &request.demands {
+            if let Some(charge) = demand.charge_by_id(request.at) {
+                self.settle_locally(&charge, demand.cost);
+            }
+        }
+        Ok(remote.outbox.send(Errand { key: request.demands[0].key.clone(), message }).await)
+    }
+
+    /// Changes the charge only if the fallback made it.
+    fn settle_locally(&self, charge: &Charge, units: u64) {
+        if let Err(cause) = charge.settled_to(units).and_then(|call| call.run_locally(&self.local))
+        {
+            tracing::warn!(%cause, "could not settle a local charge");
+        }
+    }
+
+    /// `None` if the call concerns only this process.
+    async fn send(&self, call: &impl Operation) -> Result<Option<Reply>, Error> {
+        let Some(remote) = &self.remote else { return Ok(None) };
+        let Some(message) = call.message() else { return Ok(None) };
+        Ok(Some(remote.router.send(call.key(), &message).await?))
+    }
+}
+
+/// What undoes a request that went unanswered. A charge with no ID is known only by its late reply.
+/// One with the caller's own ID stays, since the caller's retry is the same charge.
+fn give_backs(request: &Request, late_reply: Option<Value>) -> Vec<Errand> {
+    let decision =
+        late_reply.and_then(|reply| Acquire(request.as_charge().ok()?).parse(reply).ok());
+    let charges =
+        request.demands.iter().enumerate().filter_map(|(index, demand)| match demand.id {
+            Some(_) => demand.charge_by_id(request.at).filter(|_| demand.is_id_ours),
+            None => {
+                let receipt = decision.as_ref()?.limits()[index].receipt.clone()?;
+                Some(Charge { key: demand.key.clone(), receipt, at: request.at })
+            }
+        });
+    charges.filter_map(|charge| charge.give_back()).collect()
+}
