@@ -159,8 +159,7 @@ fn a_key_at_steady_state_neither_grows_nor_is_replicated_whole() {
         redis.run("FLUSHALL");
         let spell = |call: i64| {
             let at = format!(" AT {}", call * MINUTE / entries);
-            let lines = calls.iter().zip([at, String::new()]);
-            lines.map(move |(line, at)| line.replace("CALL", &call.to_string()) + &at)
+            calls.iter().map(move |line| line.replace("CALL", &call.to_string()) + &at)
         };
         redis.pipeline::<i64>((0..2 * entries).flat_map(spell));
         let (early, mut offset) = (redis.int("STRLEN k"), replicated(&mut redis));

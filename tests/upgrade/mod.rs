@@ -46,7 +46,7 @@ fn play_denials(release: Release, server: &Server, transcript: &str) {
 }
 
 fn is_upgraded(server: &Server) -> bool {
-    flatten(&server.connect().query("MODULE LIST")).contains(&module().into())
+    flatten(&server.connect().query("COMMAND LIST FILTERBY MODULE sw")).contains(&"sw.reset".into())
 }
 
 #[test]
