@@ -1,17 +1,27 @@
-# `test`, `check-release` and `bench` need a server program in SW_SERVER and the module in SW_MODULE.
+# The tests, `check-release` and `bench` need a server program in SW_SERVER and the module in SW_MODULE.
 ROOT := $(abspath ../..)
 VENV := $(ROOT)/.tools/python
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+OLDEST := $(VENV)/oldest
+EXAMPLE := $(ROOT)/examples/llm-gateway
+# More workers than cores, because the tests of outages mostly wait.
+PYTEST := "$(BIN)/pytest" -q --numprocesses 6 --dist worksteal
 
-.PHONY: test lint dist check-release bench clean
+.PHONY: test test-all test-oldest lint dist check-release bench clean
 
 test: $(READY)
-	"$(BIN)/pytest" -q
+	$(PYTEST) -m "not slow"
+
+test-all: $(READY)
+	$(PYTEST)
+
+test-oldest: $(OLDEST)/.ready
+	PYTHONPATH="$(OLDEST)" $(PYTEST)
 
 lint: $(READY)
-	"$(BIN)/ruff" check
-	"$(BIN)/ruff" format --check
+	"$(BIN)/ruff" check --config pyproject.toml . "$(EXAMPLE)"
+	"$(BIN)/ruff" format --check --config pyproject.toml . "$(EXAMPLE)"
 	"$(BIN)/mypy"
 
 dist: $(READY)
@@ -32,4 +42,11 @@ $(READY): requirements.txt
 	@"$(ROOT)/scripts/setup" python openssl
 	@python3 -m venv "$(VENV)"
 	@"$(BIN)/pip" install --quiet --disable-pip-version-check --requirement $< >&2
+	@touch $@
+
+# The lowest redis-py that pyproject.toml allows.
+$(OLDEST)/.ready: pyproject.toml $(READY)
+	@rm -rf "$(OLDEST)"
+	@"$(BIN)/pip" install --quiet --disable-pip-version-check --target "$(OLDEST)" \
+		"redis==$$(sed -n 's/.*"redis>=\([0-9.]*\)".*/\1/p' $<)" >&2
 	@touch $@

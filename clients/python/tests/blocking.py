@@ -10,7 +10,13 @@ from typing import Any
 import redis
 import redis.asyncio
 
+from servers import HOST
 from sliding_window import AsyncLimiter, Limiter
+
+PATIENT = 30
+"""A timeout that a loaded machine does not reach."""
+BRIEF = 1
+"""A timeout for the tests that wait for it."""
 
 _loop = asyncio.new_event_loop()
 threading.Thread(target=_loop.run_forever, daemon=True).start()
@@ -30,7 +36,9 @@ class Blocking:
     def __getattr__(self, name: str) -> Any:
         def call(*args: Any, **kwargs: Any) -> Any:
             result = getattr(self._target, name)(*args, **kwargs)
-            return run(result) if inspect.isawaitable(result) else Blocking(result)
+            if hasattr(result, "__aenter__"):
+                return Blocking(result)
+            return run(result) if inspect.isawaitable(result) else result
 
         return call
 
@@ -47,12 +55,19 @@ class Flavour:
     def __init__(self, is_async: bool) -> None:
         self.is_async = is_async
         self.redis: ModuleType = redis.asyncio if is_async else redis
-        self._clients: list[Any] = []
+        self._opened: list[tuple[Any, Any]] = []
 
-    def limiter(self, client: Any) -> Limiter:
-        self._clients.append(client)
-        return Blocking(AsyncLimiter(client)) if self.is_async else Limiter(client)
+    def limiter(self, client: Any, **options: Any) -> Limiter:
+        options = {"timeout": PATIENT, **options}
+        make = AsyncLimiter if self.is_async else Limiter
+        self._opened.append((make(client, **options), client))
+        limiter = self._opened[-1][0]
+        return Blocking(limiter) if self.is_async else limiter
+
+    def at(self, port: int, **options: Any) -> Limiter:
+        return self.limiter(self.redis.Redis(host=HOST, port=port), **options)
 
     def close(self) -> None:
-        for client in self._clients:
-            run(client.aclose()) if self.is_async else client.close()
+        for pair in self._opened:
+            for each in pair:
+                run(each.aclose()) if self.is_async else each.close()

@@ -6,7 +6,6 @@ import redis
 import servers
 from blocking import Flavour
 from proxy import Proxy, proxy_to
-from servers import HOST
 from sliding_window import Limiter
 
 
@@ -40,6 +39,13 @@ def port(shared_port: int) -> int:
     """An empty server."""
     servers.connect(shared_port).flushall()
     return shared_port
+
+
+@pytest.fixture
+def own_port() -> Iterator[int]:
+    """A server that the test may stop or reconfigure."""
+    with servers.server() as port:
+        yield port
 
 
 @pytest.fixture
@@ -77,4 +83,4 @@ def flavour(request: pytest.FixtureRequest) -> Iterator[Flavour]:
 
 @pytest.fixture
 def limiter(flavour: Flavour, port: int) -> Limiter:
-    return flavour.limiter(flavour.redis.Redis(host=HOST, port=port))
+    return flavour.at(port)

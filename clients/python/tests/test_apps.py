@@ -1,6 +1,5 @@
 """Real apps over HTTP, with several worker processes on one limit."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,8 +10,9 @@ from pathlib import Path
 import httpx
 import pytest
 
-import sliding_window
-from servers import HOST, free_port, listening, url
+from servers import HOST, free_port, listening, python_environment, url
+
+pytestmark = pytest.mark.slow
 
 APPS = Path(__file__).parent / "apps"
 
@@ -27,9 +27,7 @@ def command(app: str, port: int) -> list[str]:
 
 
 def environment(uri: str) -> dict[str, object]:
-    """The apps import the copy of the package that these tests do."""
-    package = str(Path(sliding_window.__file__).parents[1])
-    return {"cwd": APPS, "env": {**os.environ, "STORAGE_URI": uri, "PYTHONPATH": package}}
+    return {"cwd": APPS, "env": {**python_environment(), "STORAGE_URI": uri}}
 
 
 @contextmanager

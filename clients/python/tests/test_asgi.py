@@ -15,9 +15,9 @@ from starlette.testclient import TestClient
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 import servers
-from blocking import run
+from blocking import PATIENT, run
 from proxy import Proxy
-from servers import HOST, url
+from servers import HOST, url, wait_until
 from sliding_window import ModuleMissing, Rule
 from sliding_window.asgi import RateLimitMiddleware
 
@@ -44,7 +44,7 @@ def limited(port: int, **options: Any) -> Starlette:
     routes = [WebSocketRoute("/ws", greet), Route("/{path:path}", echo, methods=["GET", "POST"])]
     app = Starlette(routes=routes)
     defaults = {"redis": redis.asyncio.from_url(url(port)), "rule": "2/h", "on_outage": "closed"}
-    app.add_middleware(RateLimitMiddleware, **{**defaults, **options})
+    app.add_middleware(RateLimitMiddleware, **{"timeout": PATIENT, **defaults, **options})
     return app
 
 
@@ -91,8 +91,8 @@ def test_a_whole_plan_takes_one_round_trip(proxy: Proxy) -> None:
         replies = [client.get(f"/?tokens={tokens}") for tokens in (60, 60, 40)]
     assert proxy.names() == [b"SW.MACQUIRE"] * 3
     assert [reply.status_code for reply in replies] == [200, 429, 200]
-    assert replies[2].headers["RateLimit-Policy"] == '"burst";q=3;w=3600, "tokens";q=100;w=3600'
-    assert replies[2].headers["RateLimit"].startswith('"burst";r=1;')
+    assert replies[2].headers["RateLimit-Policy"].endswith('q=5000;w=86400, "tokens";q=100;w=3600')
+    assert replies[2].headers["RateLimit"].startswith('"burst-3600s";r=1;')
 
 
 @pytest.mark.parametrize("key", ["alice", "", "}", "{}", "a}b{c", 7])
@@ -106,21 +106,6 @@ def test_a_request_with_no_key_is_limited_by_its_address(port: int) -> None:
     with client_of(port, rule="1/h", key=lambda request: request.headers.get("key")) as client:
         keys = [{"key": "testclient"}, {"key": "ip:testclient"}, {}, {}, {"key": "testclient"}]
         assert [client.get("/", headers=key).status_code for key in keys] == [200] * 3 + [429] * 2
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "status"),
-    [
-        ("192.0.2.1", "192.0.2.2", 200),
-        ("192.0.2.1", "::ffff:192.0.2.1", 429),
-        ("2001:db8::1", "2001:db8::2", 429),
-        ("2001:db8::1", "2001:db8:0:1::1", 200),
-    ],
-)
-def test_which_addresses_share_a_limit(port: int, first: str, second: str, status: int) -> None:
-    for host, expected in (first, 200), (second, status):
-        with TestClient(limited(port, rule="1/h"), client=(host, 1)) as client:
-            assert client.get("/").status_code == expected
 
 
 def test_a_new_plan_keeps_the_usage(port: int) -> None:
@@ -175,11 +160,13 @@ def test_an_outage_is_logged_once_and_ends(
         proxy.down = True
         replies = [client.get("/") for _ in range(3)]
         proxy.down = False
-        assert [client.get("/").status_code for _ in range(2)] == [200, 429]
+        wait_until(lambda: "RateLimit" in client.get("/").headers)
+        assert client.get("/").status_code == 429
     assert [(each.status_code, "RateLimit" in each.headers) for each in replies] == [
         (status, False)
     ] * 3
-    assert caplog.text.count(f"failing {choice}") == 1
+    assert caplog.text.count("has started") == 1
+    assert choice == "closed" or replies[0].json()["remaining"] is None
 
 
 def test_it_starts_during_an_outage(caplog: pytest.LogCaptureFixture) -> None:
@@ -192,6 +179,8 @@ def test_it_starts_during_an_outage(caplog: pytest.LogCaptureFixture) -> None:
     ("options", "message"),
     [
         ({"on_outage": "ajar"}, "on_outage"),
+        ({"local_share": 4}, "local_share"),
+        ({"rule": Rule("1/s", lease=True)}, "`hold`"),
         ({"rule": "5/fortnight"}, "fortnight"),
         ({"rule": 100}, "rule must be"),
         ({"rule": Rule("1/s", shadow=True, ban="1m")}, "SHADOW"),

@@ -1,16 +1,19 @@
-"""Lost replies, outages, bursts and servers without the module."""
+"""Lost replies, bursts, and faults in the caller's own process."""
 
 import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import redis
 import redis.asyncio
 
 import servers
-from blocking import Flavour, run
+from blocking import BRIEF, PATIENT, Blocking, Flavour, run
 from proxy import Proxy, through
 from servers import HOST, url
-from sliding_window import AsyncLimiter, Limit, Limiter, ModuleMissing, Rule, Unavailable
+from sliding_window import AsyncLimiter, Limit, Limiter, Rule
+from sliding_window._remote.resp import Parser
 
 
 def charge_in_every_way(limiter: Limiter) -> None:
@@ -50,81 +53,75 @@ def test_a_lost_reply_counts_once_on_a_cluster(
     assert sum(proxy.lost for proxy in cluster_proxies) == 13
 
 
-def test_a_client_that_does_not_retry_reports_the_lost_reply(
-    flavour: Flavour, proxy: Proxy
+def test_an_idle_connection_that_was_closed_costs_nothing(
+    limiter: Limiter, server: redis.Redis
 ) -> None:
-    limiter, proxy.lossy = flavour.limiter(flavour.redis.from_url(url(proxy.port))), True
-    with pytest.raises(Unavailable):
-        limiter.acquire("a", "5/h", id="request-7")
-    assert limiter.acquire("a", "5/h", id="request-7").remaining == 4
+    for left in 2, 1, 0:
+        assert limiter.acquire("a", "3/h").remaining == left
+        server.client_kill_filter(_type="normal")
+    limiter.top()
+    assert limiter.health().outages_started == 0
 
 
-def test_a_missing_module_is_named(flavour: Flavour, bare_port: int) -> None:
-    limiter = flavour.limiter(flavour.redis.Redis(host=HOST, port=bare_port))
-    for call in (lambda: limiter.acquire("a", Rule("1/s", weighted=True)), limiter.top):
-        with pytest.raises(ModuleMissing, match="sliding-window module.*docs/installing.md"):
-            call()
+def test_a_burst_on_several_limiters_is_limited_and_is_no_outage(
+    port: int, cluster: list[int]
+) -> None:
+    async def burst(client: redis.asyncio.Redis) -> int:
+        limiters = [AsyncLimiter(client, on_outage="open", timeout=2) for _ in range(3)]
+        calls = (limiter.acquire("a", "100/h") for limiter in limiters for _ in range(1500))
+        decisions = await asyncio.gather(*calls)
+        await limiters[0].aclose()
+        return sum(map(bool, decisions))
+
+    assert run(burst(redis.asyncio.Redis(host=HOST, port=port))) == 100
+    assert run(burst(redis.asyncio.RedisCluster(HOST, cluster[0], max_connections=10))) == 100
 
 
-def test_a_missing_module_is_named_on_a_cluster() -> None:
-    with servers.cluster(module=False, size=1) as (port,):
-        for flavour in Flavour(False), Flavour(True):
-            with pytest.raises(ModuleMissing):
-                flavour.limiter(flavour.redis.RedisCluster(HOST, port)).acquire("a", "1/s")
-            flavour.close()
+def test_more_threads_than_connections_are_limited(server: redis.Redis) -> None:
+    limiter = Limiter(server, on_outage="open", timeout=PATIENT)
+    with ThreadPoolExecutor(80) as pool:
+        assert sum(pool.map(lambda _: bool(limiter.acquire("a", "100/h")), range(800))) == 100
 
 
-def test_a_server_that_is_down(flavour: Flavour) -> None:
-    limiter = flavour.limiter(flavour.redis.from_url(url(servers.free_port())))
-    with pytest.raises(Unavailable, match=HOST):
-        limiter.acquire("a", "1/s")
+def test_the_apps_own_commands_cannot_starve_it(flavour: Flavour, port: int) -> None:
+    pool = flavour.redis.BlockingConnectionPool(host=HOST, port=port, max_connections=1, timeout=0)
+    (Blocking(pool) if flavour.is_async else pool).get_connection()
+    limiter = flavour.limiter(flavour.redis.Redis(connection_pool=pool), on_outage="open")
+    assert [bool(limiter.acquire("a", "1/h")) for _ in range(2)] == [True, False]
 
 
-def test_a_cluster_that_is_down() -> None:
-    limiter = AsyncLimiter(redis.asyncio.RedisCluster(HOST, servers.free_port()))
-    with pytest.raises(Unavailable):
-        run(limiter.acquire("a", "1/s"))
+def test_a_limiter_for_each_request_opens_no_more_connections(
+    flavour: Flavour, own_port: int
+) -> None:
+    client, server = flavour.redis.Redis(host=HOST, port=own_port), servers.connect(own_port)
+    before = server.info()["total_connections_received"]
+    assert all(flavour.limiter(client).acquire("a", "20/h") for _ in range(20))
+    assert server.info()["total_connections_received"] == before + 1
 
 
-@pytest.mark.parametrize("setting", ["maxmemory 1", "min-replicas-to-write 1", "replicaof"])
-def test_a_server_that_refuses_writes(flavour: Flavour, setting: str) -> None:
-    if setting == "replicaof":
-        setting += f" {HOST} {servers.free_port()}"
-    with servers.server(setting) as port, pytest.raises(Unavailable):
-        flavour.limiter(flavour.redis.from_url(url(port))).acquire("a", "1/s")
+@pytest.mark.parametrize("is_connected", [False, True])
+def test_a_blocked_event_loop_is_no_outage(port: int, is_connected: bool) -> None:
+    async def scenario() -> str:
+        limiter = AsyncLimiter(redis.asyncio.from_url(url(port)), on_outage="open", timeout=BRIEF)
+        if is_connected:
+            await limiter.peek("a", "1/h")
+        call = asyncio.create_task(limiter.acquire("a", "1/h"))
+        await asyncio.sleep(0)
+        time.sleep(BRIEF * 1.5)  # noqa: ASYNC251
+        return (await call).source
+
+    assert asyncio.run(scenario()) == "redis"
 
 
-def test_a_wrong_password_is_not_an_outage(flavour: Flavour, port: int) -> None:
-    client = flavour.redis.from_url(url(port), username="nobody", password="wrong")
-    with pytest.raises(redis.AuthenticationError):
-        flavour.limiter(client).acquire("a", "1/s")
+def test_it_moves_between_event_loops(port: int) -> None:
+    limiter = AsyncLimiter(redis.asyncio.from_url(url(port)), timeout=PATIENT)
+    assert [asyncio.run(limiter.acquire("a", "3/h")).remaining for _ in range(3)] == [2, 1, 0]
 
 
-def test_a_wrong_password_is_not_an_outage_on_a_cluster(cluster: list[int]) -> None:
-    client = redis.asyncio.RedisCluster(HOST, cluster[0], username="nobody", password="wrong")
-    with pytest.raises((redis.RedisError, redis.exceptions.RedisClusterException)) as error:
-        run(AsyncLimiter(client).acquire("a", "1/s"))
-    assert not isinstance(error.value, Unavailable)
-
-
-async def burst(client: redis.asyncio.Redis, size: int) -> list[object]:
-    limiter = AsyncLimiter(client)
-    calls = (limiter.acquire("a", "100/h") for _ in range(size))
-    results = await asyncio.gather(*calls, return_exceptions=True)
-    await client.aclose()
-    return results
-
-
-def test_a_burst_larger_than_the_pool_is_limited(port: int, cluster: list[int]) -> None:
-    for client in (
-        redis.asyncio.Redis(host=HOST, port=port, max_connections=10),
-        redis.asyncio.RedisCluster(HOST, cluster[0], max_connections=10),
-    ):
-        assert sum(decision.allowed for decision in run(burst(client, 500))) == 100
-
-
-def test_calls_queued_behind_a_frozen_server_fail_with_the_first(proxy: Proxy) -> None:
-    proxy.passing.clear()
-    client = redis.asyncio.from_url(url(proxy.port), max_connections=4, socket_timeout=0.2)
-    assert {type(result) for result in run(burst(client, 200))} == {Unavailable}
-    assert len(proxy.commands) <= 4
+def test_replies_may_arrive_in_any_pieces() -> None:
+    data = b"*3\r\n:-1\r\n$4\r\na\r\nb\r\n*2\r\n$-1\r\n$2\r\n-1\r\n+OK\r\n*0\r\n-OOM full\r\n"
+    for size in range(1, len(data) + 1):
+        parser, pieces = Parser(), (data[at : at + size] for at in range(0, len(data), size))
+        *values, error = (reply for piece in pieces for reply in parser.feed(piece))
+        assert values == [[-1, b"a\r\nb", [None, b"-1"]], b"OK", []]
+        assert isinstance(error, redis.OutOfMemoryError)

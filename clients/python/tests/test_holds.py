@@ -1,17 +1,19 @@
-"""Estimates, leases and waiting for a turn."""
+"""Estimates and leases."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable
+from decimal import Decimal
 
 import anyio
 import pytest
 import redis
 import redis.asyncio
 
-from blocking import Flavour, run
+from blocking import PATIENT, Flavour, run
 from proxy import Proxy
 from servers import url, wait_until
-from sliding_window import AsyncLimiter, Denied, Limit, Limiter, Unavailable
+from sliding_window import AsyncLimiter, Denied, Limit, Limiter, Rule
 
 TOKENS = "10000/h"
 
@@ -56,17 +58,61 @@ def test_only_the_estimates_of_a_plan_are_settled(limiter: Limiter) -> None:
     assert [used(limiter, key) for key in ("user", "team", "requests")] == [900, 900, 1]
 
 
-def test_a_failed_settle_is_raised_unless_it_would_hide_an_error(
-    flavour: Flavour, proxy: Proxy, caplog: pytest.LogCaptureFixture
+def test_each_limit_settles_to_its_own_number_in_one_round_trip(
+    flavour: Flavour, proxy: Proxy
 ) -> None:
-    limiter = flavour.limiter(flavour.redis.from_url(url(proxy.port)))
-    with pytest.raises(Unavailable), limiter.estimate("t", TOKENS, 10) as usage:
-        usage.used, proxy.down = 5, True
-    proxy.down = False
-    with pytest.raises(KeyError), limiter.estimate("t", TOKENS, 10) as usage:
-        usage.used, proxy.down = 5, True
-        raise KeyError
-    assert "could not settle" in caplog.text
+    limiter = flavour.at(proxy.port)
+    tokens, money = Limit("t", TOKENS, 4000, policy="tokens"), Limit("m", "99999/h", 100.5)
+    with limiter.estimate_all([tokens, money], also=[Limit("l", Rule("1/h", lease=True))]) as usage:
+        assert usage.decision.limits[1].used == 101
+        usage.report({"m": Decimal("24999.01")}, tokens=2500)
+    take, settle = (words for words in proxy.commands if words[0].startswith(b"SW"))
+    assert (take.count(b"1h"), settle.count(b"15m")) == (2, 3)
+    assert [used(limiter, key) for key in "tml"] == [2500, 25_000, 0]
+
+
+def test_a_bad_report_is_refused_at_once_and_changes_nothing(limiter: Limiter) -> None:
+    with limiter.hold([Limit("a", TOKENS, 10), Limit("b", TOKENS, 10)]) as hold:
+        for amount in -1, math.nan, math.inf, 10**16, "7", True:
+            with pytest.raises(ValueError, match="from 0 to"):
+                hold.report(a=5, b=amount)
+        with pytest.raises(ValueError, match="'typo'"):
+            hold.report(a=5, typo=5)
+        with pytest.raises(ValueError, match="name each limit"):
+            hold.used = 5
+    assert [used(limiter, key) for key in "ab"] == [10, 10]
+
+
+def test_usage_that_is_reported_after_the_block_is_settled_too(limiter: Limiter) -> None:
+    with limiter.estimate("t", TOKENS, 4000) as usage:
+        usage.used = 0
+    for _ in range(300):
+        usage.used += 1
+    wait_until(lambda: used(limiter, "t") == 300)
+
+
+def test_a_settlement_passes_a_ban_and_spares_a_full_shadow(limiter: Limiter) -> None:
+    guarded, trial = Rule(TOKENS, ban="1h", name="guarded"), Rule("50/h", shadow=True)
+    limits = [Limit("g", guarded, 10), Limit("fits", trial, 10), Limit("full", trial, 60)]
+    with limiter.estimate_all(limits) as usage:
+        limiter.ban("g", "1h")
+        usage.used = 70
+    assert [used(limiter, key) for key in ("g", "fits", "full")] == [70, 70, 0]
+
+
+def test_a_settlement_that_is_an_error_does_not_hide_the_result(
+    limiter: Limiter, server: redis.Redis, caplog: pytest.LogCaptureFixture
+) -> None:
+    with limiter.estimate("t", TOKENS, 10) as usage:
+        usage.used = 5
+        server.pipeline().delete("t").lpush("t", "x").execute()
+    assert limiter.health().dropped == 1
+    assert "WRONGTYPE" in caplog.text
+
+
+def test_a_lease_needs_a_hold(limiter: Limiter) -> None:
+    with pytest.raises(ValueError, match="`hold`"):
+        limiter.acquire("l", Rule("1/m", lease=True))
 
 
 def test_a_lease_is_exclusive_and_released(limiter: Limiter) -> None:
@@ -92,41 +138,15 @@ def test_a_lease_is_renewed_and_knows_when_it_is_lost(flavour: Flavour, proxy: P
         wait_until(lambda: not lease.held)
         proxy.down = False
         wait_until(lambda: lease.held)
-    renewals = {tuple(words) for words in proxy.commands if words[0] == b"SW.ACQUIRE"}
-    assert [b"RENEW" in words for words in renewals] == [True]
-    assert proxy.names()[-1] == b"SW.SETTLE"
+    renewals = {tuple(words) for words in proxy.commands if b"RENEW" in words}
+    assert [b"FOR" in words for words in renewals] == [False]
+    wait_until(lambda: b"SETTLE" in proxy.commands[-1])
 
 
 def test_a_lease_whose_place_was_taken_is_not_held(limiter: Limiter, server: redis.Redis) -> None:
     with limiter.lease("l", 1, ttl=0.15) as lease:
         server.pipeline().delete("l").execute_command("SW.BAN", "l", "1h").execute()
         wait_until(lambda: not lease.held)
-
-
-def test_wait_sleeps_until_its_turn(limiter: Limiter, server: redis.Redis) -> None:
-    def now() -> float:
-        seconds, microseconds = server.time()
-        return seconds + microseconds / 1e6
-
-    start = now()
-    assert all(limiter.wait("w", "1/100ms", timeout="1m") for _ in range(3))
-    assert now() - start >= 0.199
-    limiter.acquire("full", "1/h")
-    assert not limiter.wait("full", "1/h", timeout="1m")
-
-
-def test_an_interrupted_wait_gives_its_turn_back(
-    server: redis.Redis, monkeypatch: pytest.MonkeyPatch
-) -> None:
-    def interrupt(_: float) -> None:
-        raise KeyboardInterrupt
-
-    limiter = Limiter(server)
-    limiter.acquire("k", "1/h")
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("sliding_window._limiter.time.sleep", interrupt)
-        limiter.wait("k", "1/h", timeout="1d")
-    assert limiter.peek("k", "1/h").wait_ms <= 3_600_000
 
 
 async def hold_estimate(limiter: AsyncLimiter) -> None:
@@ -154,23 +174,23 @@ def test_a_cancelled_task_gives_back_what_it_held(
 ) -> None:
     observer = Limiter(server)
     observer.acquire("k", "1/h")
-    client = redis.asyncio.from_url(url(proxy.port))
+    limiter = AsyncLimiter(redis.asyncio.from_url(url(proxy.port)), timeout=PATIENT)
 
     def holds() -> bool:
         return not observer.peek("k", "2/h", at_ms=server.time()[0] * 1000 + 2000)
 
     async def cancel() -> None:
-        await client.ping()
+        await limiter.peek("k", "1/h")
         if in_flight:
             proxy.passing.clear()
         # As in Starlette: anyio cancels again at each `await` of the clean-up.
         async with anyio.create_task_group() as group:
-            group.start_soon(hold, AsyncLimiter(client))
+            group.start_soon(hold, limiter)
             sent = (lambda: b"SW.ACQUIRE" in proxy.names()) if in_flight else holds
             await asyncio.to_thread(wait_until, sent)
             group.cancel_scope.cancel()
 
     run(cancel())
     proxy.passing.set()
-    wait_until(lambda: b"SW.SETTLE" in proxy.names() and not holds())
-    run(client.aclose())
+    wait_until(lambda: b"SETTLE" in b" ".join(proxy.commands[-1]) and not holds())
+    run(limiter.aclose())

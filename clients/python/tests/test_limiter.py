@@ -44,19 +44,7 @@ def test_every_field_of_a_status(limiter: Limiter) -> None:
         "banned_ms": 0,
         "over": False,
         "repeat": False,
-    }
-
-
-def test_headers_round_up_to_seconds(limiter: Limiter) -> None:
-    limiter.acquire("a", "3/m", at_ms=0)
-    assert limiter.acquire("a", "3/m", at_ms=10_900).headers() == {
-        "RateLimit-Policy": '"default";q=3;w=60',
-        "RateLimit": '"default";r=1;t=50',
-    }
-    assert limiter.acquire("a", Rule("3/m", name="api"), 3, at_ms=20_800).headers() == {
-        "RateLimit-Policy": '"api";q=3;w=60',
-        "RateLimit": '"api";r=1;t=51',
-        "Retry-After": "51",
+        "previous": 0,
     }
 
 
@@ -83,7 +71,7 @@ def test_limits_are_charged_together_or_not_at_all(limiter: Limiter) -> None:
     second = limiter.acquire_all(limits, at_ms=0)
     assert first and not second
     assert [(each.used, each.over) for each in second.limits] == [(4, False), (4, True)]
-    assert second.headers()["RateLimit-Policy"] == '"limit1";q=10;w=60, "limit2";q=6;w=3600'
+    assert second.headers()["RateLimit-Policy"] == '"default";q=10;w=60, "default-2";q=6;w=3600'
     for _ in range(2):
         limiter.refund(first)
         assert [limiter.peek(each.key, each.rule, at_ms=0).remaining for each in limits] == [10, 6]
@@ -146,7 +134,7 @@ def test_bans(limiter: Limiter, minute: str) -> None:
 def test_ids_settling_force_and_reserve(limiter: Limiter) -> None:
     repeats = [limiter.acquire("d", "100/m", 40, id="x", at_ms=0).limits[0] for _ in range(2)]
     assert [(each.repeat, each.used) for each in repeats] == [(False, 40), (True, 40)]
-    assert [limiter.settle("d", "x", units) for units in (25, 25, 100)] == [40, 25, 25]
+    assert [limiter.settle("d", "x", units, at_ms=0) for units in (25, 25, 100)] == [40, 25, 25]
     assert limiter.settle("d", "unknown", 1) is None
     booked = limiter.acquire("d", "100/m", reserve="2m", at_ms=1000)
     assert (bool(booked), booked.wait_ms) == (True, 59_000)
@@ -166,9 +154,10 @@ def test_reads_on_each_protocol(flavour: Flavour, port: int, protocol: int, deco
     client = flavour.redis.Redis(host=HOST, port=port, protocol=protocol, decode_responses=decode)
     limiter, key = flavour.limiter(client), b"\xff%d%d%d" % (protocol, decode, flavour.is_async)
     limiter.acquire(key, "2/s,5/m", 2, at_ms=0)
+    described = "2/s,5/m", "log", 0
     assert limiter.info(key, "2/s,5/m", 3, at_ms=400) == [
-        Window(2, 1000, 2, 0, None, 600, 600, 0, "packed"),
-        Window(5, 60_000, 2, 3, 0, 59_600, 59_600, 0, "packed"),
+        Window(2, 1000, 2, 0, None, 600, 600, 0, "packed", *described),
+        Window(5, 60_000, 2, 3, 0, 59_600, 59_600, 0, "packed", *described),
     ]
     assert not limiter.peek(key, "2/s,5/m", at_ms=400)
     assert limiter.peek(key, "2/s,5/m", at_ms=1000).remaining == 2

@@ -1,7 +1,7 @@
 """The `limits` storages, beside the stock ones."""
 
+import asyncio
 import random
-import subprocess
 import time
 from contextlib import nullcontext
 from pathlib import Path
@@ -13,26 +13,35 @@ import pytest
 import redis
 from limits.errors import ConfigurationError, StorageError
 from limits.storage import storage_from_string
+from limits.storage.base import TimestampedSlidingWindow
 
 import servers
 import sliding_window.limits  # noqa: F401
-from blocking import Blocking, Flavour
+from blocking import BRIEF, PATIENT, Blocking, Flavour, run
 from proxy import Proxy, through
 from servers import HOST, url, wait_until
-from sliding_window import ModuleMissing
+from sliding_window import ModuleMissing, Unavailable
 
 MOVING, COUNTER, FIXED = STRATEGIES = "moving-window", "sliding-window-counter", "fixed-window"
 # So long that no test sees a counter's weights move.
 FIVE = limits.parse("5/year")
 
 
-def strategy(flavour: Flavour, name: str, uri: str, **options: Any) -> tuple[Any, Any]:
+def strategy(flavour: Flavour, name: str, uri: str, /, **options: Any) -> tuple[Any, Any]:
     """The strategy and its storage."""
+    if uri.startswith("sw+"):
+        options = {"timeout": PATIENT, **options}
     if not flavour.is_async:
         storage = storage_from_string(uri, **options)
         return limits.strategies.STRATEGIES[name](storage), storage
     storage = storage_from_string(f"async+{uri}", **options)
     return Blocking(limits.aio.strategies.STRATEGIES[name](storage)), Blocking(storage)
+
+
+def stored(name: str, user: str) -> tuple[str, str]:
+    """The key that counts `FIVE` for a user, and its rule."""
+    kind, algorithm = ("log", "") if name == MOVING else ("counter", "WEIGHTED")
+    return f"LIMITS:sw-{kind}:{FIVE.key_for(user)}", f"5/{FIVE.get_expiry()}s {algorithm}"
 
 
 def check_everything(flavour: Flavour, uri: str, **options: Any) -> None:
@@ -60,12 +69,8 @@ def test_a_cluster(flavour: Flavour, cluster: list[int]) -> None:
 
 
 def test_tls_and_a_unix_socket(flavour: Flavour, tmp_path: Path) -> None:
-    certificate, key, port = tmp_path / "certificate", tmp_path / "key", servers.free_port()
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    names = "-addext", f"subjectAltName=IP:{HOST}", "-keyout", key, "-out", certificate
-    subprocess.run([*request.split(), *names], check=True, capture_output=True)
-    tls = f"tls-port {port}", f"tls-cert-file {certificate}", f"tls-key-file {key}"
-    with servers.server(*tls, "tls-auth-clients no", f"unixsocket {tmp_path}/s"):
+    port, settings, certificate = servers.tls(tmp_path)
+    with servers.server(*settings, f"unixsocket {tmp_path}/s"):
         wait_until((tmp_path / "s").exists)
         check_everything(flavour, f"sw+rediss://{HOST}:{port}", ssl_ca_certs=str(certificate))
         check_everything(flavour, f"sw+redis+unix://{tmp_path}/s")
@@ -138,6 +143,7 @@ def test_it_runs_beside_the_stock_storage(
 def test_each_call_is_one_round_trip(flavour: Flavour, proxy: Proxy, name: str) -> None:
     limiter, storage = strategy(flavour, name, f"sw+{url(proxy.port)}")
     storage.check()
+    limiter.clear(FIVE, "a")
     for call in limiter.hit, limiter.test, limiter.get_window_stats, limiter.clear:
         proxy.commands.clear()
         call(FIVE, "a")
@@ -170,7 +176,7 @@ def test_a_lost_reply_counts_once(flavour: Flavour, proxy: Proxy, name: str, ret
     proxy.lossy = True
     with pytest.raises(redis.ConnectionError) if retries == "default" else nullcontext():
         limiter.hit(FIVE, "a")
-    assert (proxy.lost, limiter.get_window_stats(FIVE, "a").remaining) == (1, 4)
+    assert (proxy.lost, servers.used(proxy.target, *stored(name, "a"))) == (1, 1)
 
 
 @pytest.mark.parametrize(("wrap", "error"), [(False, redis.ConnectionError), (True, StorageError)])
@@ -180,6 +186,55 @@ def test_an_outage_is_an_error(flavour: Flavour, wrap: bool, error: type[Excepti
     assert not storage.check()
     with pytest.raises(error):
         limiter.hit(FIVE, "a")
+
+
+@pytest.mark.parametrize("name", [MOVING, COUNTER])
+def test_each_outage_policy(flavour: Flavour, name: str) -> None:
+    uri = f"sw+{url(servers.free_port())}"
+    local, _ = strategy(flavour, name, uri, on_outage="local", local_share=0.5)
+    assert [local.hit(FIVE, "a") for _ in range(3)] == [True, True, False]
+    assert local.get_window_stats(FIVE, "a").remaining == (0 if name == MOVING else 3)
+    wide, _ = strategy(flavour, name, uri, on_outage="open")
+    assert all(wide.hit(FIVE, "a") and wide.test(FIVE, "a") for _ in range(9))
+    with pytest.raises(Unavailable):
+        strategy(flavour, name, uri, on_outage="closed")[0].hit(FIVE, "a")
+
+
+@pytest.mark.parametrize("name", [MOVING, COUNTER])
+def test_a_hit_that_timed_out_is_given_back(flavour: Flavour, own_port: int, name: str) -> None:
+    limiter, storage = strategy(flavour, name, f"sw+{url(own_port)}", timeout=BRIEF)
+    wait_until(storage.check)
+    with servers.frozen(own_port), pytest.raises(Unavailable):
+        limiter.hit(FIVE, "a")
+    wait_until(lambda: servers.connect(own_port).info("sw")["sw_admitted"] == 1)
+    wait_until(lambda: servers.used(own_port, *stored(name, "a")) == 0)
+
+
+def test_an_idle_connection_that_was_closed_costs_no_hit(
+    flavour: Flavour, server: redis.Redis, port: int
+) -> None:
+    limiter, _ = strategy(flavour, MOVING, f"sw+{url(port)}")
+    for _ in range(3):
+        assert limiter.hit(FIVE, "a")
+        server.client_kill_filter(_type="normal")
+        run(asyncio.sleep(0.05))
+
+
+@pytest.mark.parametrize("name", [MOVING, COUNTER])
+def test_a_named_shadow_denies_nothing(flavour: Flavour, own_port: int, name: str) -> None:
+    limiter, _ = strategy(flavour, name, f"sw+{url(own_port)}", name="trial", shadow=True)
+    assert all(limiter.hit(FIVE, "a") and limiter.test(FIVE, "a") for _ in range(7))
+    assert servers.names(own_port)["trial"]["shadowed"] == 2
+
+
+def test_the_counter_says_that_its_windows_start_at_the_epoch(port: int) -> None:
+    for scheme in "sw+", "async+sw+":
+        assert isinstance(storage_from_string(scheme + url(port)), TimestampedSlidingWindow)
+
+
+def test_a_wrong_password_stops_the_start(port: int) -> None:
+    with pytest.raises(ConfigurationError, match="password"):
+        storage_from_string(f"sw+redis://nobody:wrong@{HOST}:{port}", on_outage="open")
 
 
 def test_a_missing_module_is_named(bare_port: int) -> None:

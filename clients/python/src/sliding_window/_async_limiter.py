@@ -1,154 +1,87 @@
 """The limiter on an asyncio client."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from collections.abc import Callable, Coroutine, Sequence
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from redis.asyncio import Redis, RedisCluster
-
-from . import _calls, _holds
-from ._async_sender import Sender
-from ._calls import Call
-from ._decision import Decision
-from ._errors import Denied
-from ._holds import Lease, Usage
-from ._rule import Duration, Key, Limit, Rule
+from . import _operations
+from ._durations import Duration
+from ._engine import Engine
+from ._holding import Holding
+from ._holds import AsyncHold, Taking
+from ._limiter import BaseLimiter
+from ._remote.on_asyncio import Asyncio
+from ._rule import Key, Limit, Rule
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 def _method(
-    build: Callable[P, Call[T]],
+    operation: Callable[Concatenate[Engine, P], Coroutine[Any, Any, T]],
 ) -> Callable[Concatenate["AsyncLimiter", P], Coroutine[Any, Any, T]]:
+    @wraps(operation)
     async def method(self: "AsyncLimiter", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._run(build(*args, **kwargs))
+        return await operation(self._engine, *args, **kwargs)
 
-    return wraps(build)(method)
+    return method
 
 
-class AsyncLimiter:
-    """`Limiter`, on your own `redis.asyncio.Redis` or `redis.asyncio.RedisCluster`."""
+class AsyncLimiter(BaseLimiter):
+    """`Limiter`, on the servers of your `redis.asyncio.Redis` or `redis.asyncio.RedisCluster`."""
 
-    def __init__(self, client: Redis | RedisCluster) -> None:
-        if not isinstance(client, Redis | RedisCluster):
-            raise TypeError(
-                "an asyncio client is needed: a redis.asyncio.Redis, a redis.asyncio.RedisCluster "
-                f"or what redis.asyncio.Sentinel.master_for returns: got {type(client)}"
-            )
-        self._sender = Sender(client)
-        self._tasks: set[asyncio.Task[Any]] = set()
+    _runtime = Asyncio()
 
-    acquire = _method(_calls.acquire)
-    acquire_all = _method(_calls.acquire_all)
-    peek = _method(_calls.peek)
-    info = _method(_calls.info)
-    settle = _method(_calls.settle)
-    ban = _method(_calls.ban)
+    acquire = _method(_operations.acquire)
+    acquire_all = _method(_operations.acquire_all)
+    wait = _method(_operations.wait)
+    wait_all = _method(_operations.wait_all)
+    peek = _method(_operations.peek)
+    info = _method(_operations.info)
+    settle = _method(_operations.settle)
+    refund = _method(_operations.refund)
+    ban = _method(_operations.ban)
+    override = _method(_operations.override)
+    reset = _method(_operations.reset)
+    top = _method(_operations.top)
+    aclose = _method(_operations.close)
 
-    async def refund(self, decision: Decision) -> None:
-        """Gives back all that a decision charged. It is safe to repeat."""
-        await self._run_each(_calls.refunds(decision))
+    def hold(self, limits: Sequence[Limit], *, timeout: Duration | None = 0) -> Taking:
+        """Takes estimates and leases together, waiting up to `timeout`, or raises `Denied`."""
+        return self._taking(limits, timeout, None)
 
-    async def top(self, count: int = 10) -> list[tuple[bytes, int]]:
-        """The most-denied keys of the last minute or two, with roughly how often."""
-        return _calls.merge_top(await self._sender.ask_primaries(["SW.TOP", count]), count)
-
-    async def wait(
-        self, key: Key, rule: str | Rule, cost: int = 1, *, timeout: Duration
-    ) -> Decision:
-        """Books a turn and sleeps until it comes. Denied at once if that is beyond `timeout`."""
-        decision = await self._take(_calls.acquire(key, rule, cost, reserve=timeout))
-        if decision and decision.wait_ms:
-            async with self._on_error(lambda: _calls.refunds(decision)):
-                await asyncio.sleep(decision.wait_ms / 1000)
-        return decision
-
-    def estimate(self, key: Key, rule: str | Rule, cost: int) -> AbstractAsyncContextManager[Usage]:
+    def estimate(
+        self, key: Key, rule: str | Rule, cost: int, *, timeout: Duration | None = 0
+    ) -> Taking:
         """Charges `cost` or raises `Denied`, and settles to `used` when the block ends."""
-        return self.estimate_all([Limit(key, rule, cost)])
+        return self.hold([Limit(key, rule, cost)], timeout=timeout)
 
-    @asynccontextmanager
-    async def estimate_all(
-        self, estimates: Sequence[Limit], *, also: Sequence[Limit] = ()
-    ) -> AsyncIterator[Usage]:
-        """As `estimate`, for several limits. Those in `also` are charged but not settled."""
-        decision = await self._take(_calls.acquire_all([*estimates, *also]))
-        if not decision:
-            raise Denied(decision)
-        usage = Usage(estimates, decision)
-        async with self._on_error(lambda: _holds.settlements(usage)):
-            yield usage
-        await asyncio.shield(self._start(self._run_each(_holds.settlements(usage))))
+    def estimate_all(
+        self,
+        estimates: Sequence[Limit],
+        *,
+        also: Sequence[Limit] = (),
+        timeout: Duration | None = 0,
+    ) -> Taking:
+        """As `estimate`, for several limits. `used` does not apply to those in `also`."""
+        return self._taking([*estimates, *also], timeout, len(estimates))
 
-    @asynccontextmanager
-    async def lease(
-        self, key: Key, slots: int, *, ttl: Duration = "30s", cost: int = 1
-    ) -> AsyncIterator[Lease]:
+    def lease(
+        self,
+        key: Key,
+        slots: int,
+        *,
+        ttl: Duration = "30s",
+        cost: int = 1,
+        timeout: Duration | None = 0,
+    ) -> Taking:
         """Holds one of `slots` places or raises `Denied`. A dead holder's is free after `ttl`."""
-        lease = Lease(key, slots, ttl, cost)
-        if not (decision := await self._take(_holds.renewal(lease))):
-            raise Denied(decision)
-        done = asyncio.Event()
-        renewer = self._start(self._renew(lease, done))
-        try:
-            yield lease
-        finally:
-            done.set()
-            await asyncio.shield(renewer)
+        return self.hold([_operations.lease_limit(key, slots, ttl, cost)], timeout=timeout)
 
-    async def _renew(self, lease: Lease, done: asyncio.Event) -> None:
-        # One task renews and releases, so that no renewal can land after the release.
-        while not await _is_set_within(done, _holds.renewal_interval(lease)):
-            with _holds.logging_failure("renew a lease"):
-                await self._run(_holds.renewal(lease))
-        with _holds.logging_failure("release a lease, which will lapse instead"):
-            await self._run(_holds.release(lease))
+    def _taking(
+        self, limits: Sequence[Limit], timeout: Duration | None, estimates: int | None
+    ) -> Taking:
+        async def take() -> AsyncHold:
+            return AsyncHold(await Holding.take(self._engine, limits, timeout), estimates)
 
-    async def _take(self, call: Call[Decision]) -> Decision:
-        """Makes a charge, and gives it back if the caller is cancelled before the reply."""
-        charge = self._start(self._run(call))
-
-        async def give_back() -> None:
-            with _holds.logging_failure("give back a cancelled charge"):
-                await self._run_each(_holds.undoing(await charge))
-
-        try:
-            return await asyncio.shield(charge)
-        except asyncio.CancelledError:
-            self._start(give_back())
-            raise
-
-    @asynccontextmanager
-    async def _on_error(self, calls: Callable[[], Iterable[Call[Any]]]) -> AsyncIterator[None]:
-        async def settle() -> None:
-            with _holds.logging_failure("settle a charge"):
-                await self._run_each(calls())
-
-        try:
-            yield
-        except BaseException:
-            await asyncio.shield(self._start(settle()))
-            raise
-
-    def _start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        """Starts work that must outlive a cancelled caller. The loop holds tasks only weakly."""
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
-
-    async def _run_each(self, calls: Iterable[Call[Any]]) -> None:
-        for call in calls:
-            await self._run(call)
-
-    async def _run(self, call: Call[T]) -> T:
-        return call.read(await self._sender.send(call.words))
-
-
-async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
-    with suppress(asyncio.TimeoutError):
-        await asyncio.wait_for(event.wait(), seconds)
-    return event.is_set()
+        return Taking(take)

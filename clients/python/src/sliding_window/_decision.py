@@ -1,16 +1,14 @@
 """The server's answers, and the response headers that they make."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
 
-from ._rule import Key
+from ._rule import Key, Part
+
+Source: TypeAlias = Literal["redis", "local", "assumed"]
 
 _LARGEST_HEADER_INTEGER = 10**15 - 1  # RFC 9651, section 3.3.1
-
-
-def _seconds(milliseconds: int) -> int:
-    """Rounds up, because a client that comes back early is denied again."""
-    return -(-milliseconds // 1000)
 
 
 class Status(NamedTuple):
@@ -32,6 +30,8 @@ class Status(NamedTuple):
     banned_ms: int
     over: bool
     repeat: bool
+    previous: int = 0
+    """The total of the period before, for a fixed or weighted rule."""
 
 
 class Window(NamedTuple):
@@ -46,6 +46,9 @@ class Window(NamedTuple):
     reset_ms: int
     banned_ms: int
     store: str
+    rule: str
+    algorithm: str
+    override_ms: int
 
 
 @dataclass(slots=True)
@@ -54,6 +57,10 @@ class Decision:
 
     allowed: bool
     limits: list[Status]
+    source: Source = "redis"
+    """Where it was made: on the server, by this process's own count, or by no count at all."""
+    _parts: Sequence[Part] = field(default=(), repr=False, compare=False)
+    _at_ms: int | None = field(default=None, repr=False, compare=False)
 
     def __bool__(self) -> bool:
         return self.allowed
@@ -78,22 +85,57 @@ class Decision:
         """The first limit's receipt."""
         return self.limits[0].receipt
 
+    @property
+    def http_status(self) -> int:
+        """200, 429 for a denial, or 503 for one that only an outage caused."""
+        if self.allowed:
+            return 200
+        return 503 if self.source == "assumed" and self.wait_ms is not None else 429
+
     def headers(self) -> dict[str, str]:
-        """The IETF `RateLimit` fields and, after a denial that waiting can cure, `Retry-After`."""
-        policies, states = [], []
-        for status in self._enforced():
-            name = status.policy.replace("\\", "\\\\").replace('"', '\\"')
-            quota = min(status.limit, _LARGEST_HEADER_INTEGER)
-            remaining = min(status.remaining, quota)
-            refill = _seconds(status.wait_ms or status.next_ms)
-            policies.append(f'"{name}";q={quota};w={_seconds(status.window_ms)}')
-            states.append(f'"{name}";r={remaining};t={refill}')
-        if not policies:
-            return {}
-        headers = {"RateLimit-Policy": ", ".join(policies), "RateLimit": ", ".join(states)}
-        if not self.allowed and (wait_ms := self.wait_ms) is not None:
-            headers["Retry-After"] = str(_seconds(wait_ms))
+        """The IETF `RateLimit` fields and, after a denial whose wait is known, `Retry-After`."""
+        policies, states, waits, labels = [], [], [], set()
+        for position, (status, part) in enumerate(zip(self.limits, self._parts, strict=True), 1):
+            if status.shadow:
+                continue
+            label = f"{status.policy}-{position}" if status.policy in labels else status.policy
+            labels.add(label)
+            label = label.replace("\\", "\\\\").replace('"', '\\"')
+            windows = part.rule.windows
+            is_several = len(windows) > 1
+            tightest = {status.window_ms: status.limit}
+            for window, limit in ({**windows, **tightest} if is_several else tightest).items():
+                name = _item_name(label, window, is_several)
+                policies.append(f"{name};q={_capped(limit)};w={_seconds(window)}")
+            if not self.allowed and status.wait_ms == 0:
+                continue
+            name = _item_name(label, status.window_ms, is_several)
+            is_known = status.wait_ms is not None and not part.is_lease
+            wait = _seconds(status.wait_ms or status.next_ms) if is_known else None
+            states.append(f"{name};r={_capped(status.remaining)}{f';t={wait}' if is_known else ''}")
+            waits.append(wait)
+        headers = {}
+        if self.source == "redis":
+            fields = ("RateLimit-Policy", policies), ("RateLimit", states)
+            headers = {name: ", ".join(items) for name, items in fields if items}
+        if not self.allowed and waits and None not in waits:
+            headers["Retry-After"] = str(max(wait or 0 for wait in waits))
         return headers
 
     def _enforced(self) -> list[Status]:
         return [status for status in self.limits if not status.shadow]
+
+
+def _item_name(label: str, window_ms: int, is_several: bool) -> str:
+    if not is_several:
+        return f'"{label}"'
+    return f'"{label}-{window_ms}ms"' if window_ms % 1000 else f'"{label}-{window_ms // 1000}s"'
+
+
+def _capped(number: int) -> int:
+    return min(number, _LARGEST_HEADER_INTEGER)
+
+
+def _seconds(milliseconds: int) -> int:
+    """Rounds up, because a client that comes back early is denied again."""
+    return -(-milliseconds // 1000)

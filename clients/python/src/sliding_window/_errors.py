@@ -1,32 +1,23 @@
-"""The package's errors, and which of redis-py's they stand for."""
+"""The package's errors, and which of redis-py's are outages."""
 
+import logging
 import re
+import ssl
+from enum import Enum, auto
 from typing import NoReturn
 
 from redis import exceptions
 
 from ._decision import Decision
 
-CLIENT_ERRORS = (exceptions.RedisError, exceptions.RedisClusterException)
+log = logging.getLogger("sliding_window")
 
-# The first is a server's wording, and the second a cluster client's.
-_UNKNOWN_COMMAND = re.compile(r"unknown command .SWC?\.|SWC?\.\w+ command doesn't exist")
-_REFUSING_WRITES = ("BUSY ", "MISCONF ", "NOREPLICAS ")
-_OUTAGES = (
-    exceptions.ConnectionError,
-    exceptions.TimeoutError,
-    exceptions.ClusterError,
-    exceptions.RedisClusterException,
-    exceptions.TryAgainError,
-    exceptions.OutOfMemoryError,
-    exceptions.ReadOnlyError,
-)
-# redis-py files these under `ConnectionError`, but the server is up: they must not lift a limit.
-_NOT_OUTAGES = (exceptions.AuthenticationError, exceptions.MaxConnectionsError)
+_UNKNOWN_COMMAND = re.compile(r"unknown command .SWC?\.")
+_BAD_CERTIFICATE = re.compile("CERTIFICATE|UNKNOWN_CA")
 
 
 class Denied(Exception):
-    """A block that needed room did not get it, and was not run."""
+    """A hold did not get the room that it needed, so its work must not run."""
 
     def __init__(self, decision: Decision) -> None:
         super().__init__(decision)
@@ -44,15 +35,48 @@ class ModuleMissing(exceptions.ResponseError):
 class Unavailable(exceptions.ConnectionError):
     """The server cannot be reached, or takes no charges for now."""
 
+    @classmethod
+    def at(cls, server: str, cause: object) -> "Unavailable":
+        return cls(f"the limiter cannot use {server}: {cause}")
 
-def raise_translated(error: Exception) -> NoReturn:
+
+class Refused(exceptions.RedisError):
+    """One call cannot be made, though the next may be."""
+
+
+class Fault(Enum):
+    DOWN = auto()
+    READ_ONLY = auto()
+    REFUSING = auto()
+    """The server answers, so each call still asks it."""
+
+
+def fault_of(error: exceptions.RedisError) -> Fault | None:
+    """None for a wrong setting or a bad call, which must not lift a limit."""
+    text = str(error)
+    if isinstance(error, exceptions.ReadOnlyError):
+        return Fault.READ_ONLY
+    if isinstance(error, Refused | exceptions.OutOfMemoryError | exceptions.TryAgainError):
+        return Fault.REFUSING
+    if text.startswith(("MISCONF ", "NOREPLICAS ", "Hash slot not served")):
+        return Fault.REFUSING
+    # redis-py files a refused login or certificate under `ConnectionError`.
+    if isinstance(error, exceptions.AuthenticationError) or _is_bad_certificate(error):
+        return None
+    down = exceptions.ConnectionError | exceptions.TimeoutError | exceptions.ClusterDownError
+    is_down = isinstance(error, down) or text.startswith(("BUSY ", "max number of clients"))
+    return Fault.DOWN if is_down else None
+
+
+def _is_bad_certificate(error: Exception) -> bool:
+    cause = error.__cause__ or error.__context__
+    return isinstance(cause, ssl.SSLError) and bool(_BAD_CERTIFICATE.search(str(cause)))
+
+
+def raise_explained(error: exceptions.RedisError) -> NoReturn:
     if _UNKNOWN_COMMAND.match(str(error)):
         raise ModuleMissing(
-            "the server does not have the sliding-window module, version 0.2 or later: "
-            "to install it, see docs/installing.md in the sliding-window project"
+            "the server does not have the sliding-window module, or has an older version than "
+            "this package: to install it, see docs/installing.md in the sliding-window project"
         ) from error
-    outage = isinstance(error, _OUTAGES) or str(error).startswith(_REFUSING_WRITES)
-    # A cluster client that cannot start gives the reason as the cause.
-    if outage and not any(isinstance(link, _NOT_OUTAGES) for link in (error, error.__cause__)):
-        raise Unavailable(f"the limiter's server is unavailable: {error}") from error
     raise error

@@ -2,23 +2,16 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import Literal, TypeAlias
 
+from ._durations import Duration, duration_word, windows_of
+
 Key: TypeAlias = str | bytes
 Word: TypeAlias = str | bytes | int
-Duration: TypeAlias = str | float | timedelta
-"""Text such as `"1h30m"`, a number of seconds, or a `timedelta`."""
-
-
-def duration_word(duration: Duration) -> str:
-    if isinstance(duration, timedelta):
-        duration = duration.total_seconds()
-    if isinstance(duration, bool):
-        raise TypeError(f"a duration is text such as '15m', seconds or a timedelta: {duration}")
-    return duration if isinstance(duration, str) else f"{duration:f}s"
 
 
 def new_id() -> str:
@@ -31,7 +24,8 @@ def new_id() -> str:
 class Rule:
     """A rule such as `"10/s,100/m"`, with the options that are the same in every call.
 
-    It is an exact log unless it has `buckets`, `weighted` or `fixed`.
+    It is an exact log unless it has `buckets`, `weighted` or `fixed`. With `lease`, a charge is a
+    place that a hold renews and then releases, and the window is how long a dead holder keeps it.
     """
 
     text: str
@@ -40,11 +34,13 @@ class Rule:
     weighted: bool = False
     fixed: bool = False
     fixed_from: datetime | None = None
+    tz: str | None = None
     scores: Literal["s", "ms", "us", "ns"] | None = None
     ban: Duration | None = None
     ban_after: int | None = None
     shadow: bool = False
     name: str | None = None
+    lease: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str) or not re.search("/|per", self.text, re.IGNORECASE):
@@ -54,6 +50,8 @@ class Rule:
             raise ValueError(f"fixed_from must be a datetime with a time zone: {start!r}")
         if start is not None and not self.fixed:
             raise ValueError("fixed_from needs fixed=True")
+        if self.tz is not None and not self.fixed:
+            raise ValueError("tz needs fixed=True")
         if self.ban_after is not None and self.ban is None:
             raise ValueError("ban_after needs ban")
 
@@ -62,32 +60,34 @@ class Rule:
         return self.buckets is not None or self.weighted or self.fixed
 
     @cached_property
-    def read_words(self) -> tuple[Word, ...]:
-        words: list[Word] = [self.text]
-        if self.buckets is not None:
-            words += "BUCKETS", self.buckets
-        if self.weighted:
-            words.append("WEIGHTED")
-        if self.fixed:
-            words.append("FIXED")
-        if self.fixed_from is not None:
-            words += "FROM", round(self.fixed_from.timestamp() * 1000)
-        if self.scores is not None:
-            words += "SCORES", self.scores
-        return tuple(words)
+    def windows(self) -> dict[int, int]:
+        return windows_of(self.text)
 
     @cached_property
-    def charge_words(self) -> tuple[Word, ...]:
-        words = list(self.read_words)
-        if self.ban is not None:
-            words += "BAN", duration_word(self.ban)
-        if self.ban_after is not None:
-            words += "AFTER", self.ban_after
-        if self.shadow:
-            words.append("SHADOW")
-        if self.name is not None:
-            words += "NAME", self.name
+    def words(self) -> tuple[Word, ...]:
+        start = self.fixed_from
+        flags = {b"WEIGHTED": self.weighted, b"FIXED": self.fixed, b"SHADOW": self.shadow}
+        options = {
+            b"BUCKETS": self.buckets,
+            b"FROM": None if start is None else round(start.timestamp() * 1000),
+            b"TZ": _zone_of(start) if start and self.tz is None else self.tz,
+            b"SCORES": self.scores,
+            b"BAN": None if self.ban is None else duration_word(self.ban),
+            b"AFTER": self.ban_after,
+            b"NAME": self.name,
+        }
+        words: list[Word] = [self.text.encode(), *(flag for flag in flags if flags[flag])]
+        for option, value in options.items():
+            if value is not None:
+                words += option, value
         return tuple(words)
+
+
+def _zone_of(time: datetime) -> str | None:
+    """The name that `zoneinfo` or pytz gives the zone, or else its offset. None is UTC."""
+    name: str | None = getattr(time.tzinfo, "key", None) or getattr(time.tzinfo, "zone", None)
+    offset = time.strftime("%z")
+    return name or (f"{offset[:3]}:{offset[3:]}" if time.utcoffset() else None)
 
 
 _plain_rule = lru_cache(maxsize=256)(Rule)
@@ -99,7 +99,11 @@ def as_rule(rule: str | Rule) -> Rule:
 
 @dataclass(slots=True)
 class Limit:
-    """One key's part in a call. `policy` is its label in the response headers."""
+    """One key's part in a call.
+
+    `policy` is its label in the response headers, `id_life` is the `FOR` of its ID, and `name` is
+    its `NAME` if the rule has none.
+    """
 
     key: Key
     rule: str | Rule
@@ -108,6 +112,8 @@ class Limit:
     id: Key | None = None
     renew: bool = False
     policy: str | None = None
+    id_life: Duration | None = None
+    name: str | None = None
 
     def __post_init__(self) -> None:
         if self.renew and self.id is None:
@@ -115,3 +121,36 @@ class Limit:
         policy = self.policy
         if policy is not None and not (policy.isascii() and policy.isprintable()):
             raise ValueError(f"a policy's name goes in a header: use printable ASCII: {policy!r}")
+
+
+@dataclass(slots=True)
+class Part:
+    """A limit with the ID that it is sent with."""
+
+    limit: Limit
+    rule: Rule
+    id: Key | None
+    id_life: Word | None
+
+    @property
+    def label(self) -> str:
+        return self.limit.policy or self.rule.name or self.limit.name or "default"
+
+    @property
+    def is_lease(self) -> bool:
+        return self.rule.lease or self.limit.renew
+
+
+def parts_of(limits: Sequence[Limit], id_life: Word | None) -> list[Part]:
+    """Makes an ID that lasts for `id_life` for each limit that has none. None makes no IDs."""
+    if not limits:
+        raise ValueError("a call needs at least one limit")
+    parts = []
+    for limit in limits:
+        rule, id, life = as_rule(limit.rule), limit.id, None
+        if id is None and id_life is not None:
+            id, life = new_id(), None if rule.lease else id_life
+        if limit.id_life is not None:
+            life = duration_word(limit.id_life)
+        parts.append(Part(limit, rule, id, life))
+    return parts

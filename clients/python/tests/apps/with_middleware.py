@@ -7,7 +7,7 @@ from sliding_window.asgi import RateLimitMiddleware
 
 app = FastAPI()
 redis = Redis.from_url(os.environ["STORAGE_URI"])
-app.add_middleware(RateLimitMiddleware, redis=redis, rule="1000/s,20/h", on_outage="open")
+app.add_middleware(RateLimitMiddleware, redis=redis, rule="1000/s,20/h", on_outage="closed")
 
 
 @app.get("/")

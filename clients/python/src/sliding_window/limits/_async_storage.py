@@ -5,17 +5,17 @@ from typing import Any
 from limits.aio.storage import RedisClusterStorage, RedisSentinelStorage, RedisStorage
 from limits.aio.storage.redis.redispy import RedispyBridge
 from limits.errors import ConfigurationError
+from limits.storage.base import TimestampedSlidingWindow
 
-from .._async_sender import Sender
-from .._errors import CLIENT_ERRORS
-from ._commands import Commands, moving_window, sliding_window, stock_uri
+from .._remote.on_asyncio import Asyncio
+from ._strategies import Strategies, stock_uri, take_own_options
 
 
 def _schemes(*forms: str) -> list[str]:
     return [start + form for form in forms for start in ("async+sw+", "sw+async+")]
 
 
-class AsyncStorage(RedisStorage):
+class AsyncStorage(RedisStorage, TimestampedSlidingWindow):
     """`async+sw+redis://`, with the stock storage's options. It runs on redis-py."""
 
     STORAGE_SCHEME = _schemes("redis", "rediss", "redis+unix")
@@ -27,39 +27,35 @@ class AsyncStorage(RedisStorage):
             raise ConfigurationError(
                 f"implementation={implementation!r} cannot be used: this storage runs on 'redispy'"
             )
+        own = take_own_options(options)
         super().__init__(stock_uri(uri), implementation="redispy", **options)
-        self._commands = Commands(self.bridge.key_prefix, self.bridge.storage)
-        self._send = Sender(self.bridge.storage).send
+        self._strategies = Strategies(self.bridge.storage, Asyncio(), self.bridge.key_prefix, **own)
 
     async def acquire_entry(self, key: str, limit: int, expiry: int, amount: int = 1) -> bool:
-        return bool(await self._send(self._commands.charge_log(key, limit, expiry, amount)))
+        return await self._strategies.hit(key, limit, expiry, amount, is_counter=False)
 
     async def get_moving_window(self, key: str, limit: int, expiry: int) -> tuple[float, int]:
-        return moving_window(await self._send(self._commands.read_log(key, limit, expiry)), expiry)
+        return await self._strategies.moving_window(key, limit, expiry)
 
     async def acquire_sliding_window_entry(
         self, key: str, limit: int, expiry: int, amount: int = 1
     ) -> bool:
-        return bool(await self._send(self._commands.charge_counter(key, limit, expiry, amount)))
+        return await self._strategies.hit(key, limit, expiry, amount, is_counter=True)
 
     async def get_sliding_window(self, key: str, expiry: int) -> tuple[int, float, int, float]:
-        return sliding_window(await self._send(self._commands.read_counter(key, expiry)), expiry)
+        return await self._strategies.sliding_window(key, expiry)
 
     async def clear(self, key: str) -> None:
         """Serves both the fixed window and the moving window."""
-        keys = self.bridge.prefixed_key(key), self._commands.log_prefix + key
+        keys = self.bridge.prefixed_key(key), self._strategies.forget(key, is_counter=False)
         await self.bridge.storage.delete(*keys)
 
     async def clear_sliding_window(self, key: str, expiry: int) -> None:
-        await self.bridge.storage.delete(self._commands.counter_prefix + key)
+        await self.bridge.storage.delete(self._strategies.forget(key, is_counter=True))
 
     async def check(self) -> bool:
         """Whether the server is up and has the module."""
-        try:
-            await self._send(self._commands.probe())
-        except CLIENT_ERRORS:
-            return False
-        return True
+        return await self._strategies.check()
 
 
 class AsyncSentinelStorage(AsyncStorage, RedisSentinelStorage):
