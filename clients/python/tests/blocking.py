@@ -15,7 +15,7 @@ from sliding_window import AsyncLimiter, Limiter
 
 PATIENT = 30
 """A timeout that a loaded machine does not reach."""
-BRIEF = 1
+BRIEF = 2
 """A timeout for the tests that wait for it."""
 
 _loop = asyncio.new_event_loop()

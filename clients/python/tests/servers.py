@@ -16,6 +16,8 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 HOST = "127.0.0.1"
+# Each pytest worker has its own ports, so none takes one that another has just found free.
+_FIRST_PORT = 10_000 + 1000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
 _ports_given: set[int] = set()
 _processes: dict[int, subprocess.Popen] = {}
 
@@ -23,7 +25,7 @@ _processes: dict[int, subprocess.Popen] = {}
 def free_port() -> int:
     """A port below the range that outgoing connections draw on."""
     while True:
-        port = 10_000 + secrets.randbelow(10_000)
+        port = _FIRST_PORT + secrets.randbelow(1000)
         if port not in _ports_given:
             _ports_given.add(port)
             with suppress(OSError), socket.create_server((HOST, port)):

@@ -1,5 +1,7 @@
 """Servers that are stopped, killed, paused or full."""
 
+import asyncio
+import random
 import threading
 import time
 from collections.abc import Iterator
@@ -190,7 +192,7 @@ def test_a_server_that_refuses_writes_is_still_read(flavour: Flavour, setting: s
         with pytest.raises(Unavailable, match=str(port)):
             limiter.acquire("a", "1/s")
         assert limiter.peek("a", "1/s")
-        assert len(limiter.health().outages) == 1
+        assert limiter.health().outages_started == 1
 
 
 def test_a_busy_server_on_another_database(flavour: Flavour) -> None:
@@ -206,7 +208,53 @@ def test_a_busy_server_on_another_database(flavour: Flavour) -> None:
         wait_until(lambda: limiter.acquire("a", "1/h").source == "redis")
 
 
+def test_a_callback_may_be_async() -> None:
+    heard = []
+
+    async def notify(outage: Outage) -> None:
+        await asyncio.sleep(0)
+        heard.append(outage)
+
+    limiter = Flavour(True).at(servers.free_port(), on_outage="open", notify=notify)
+    assert limiter.acquire("a", "1/h")
+    wait_until(lambda: heard)
+
+
 def test_a_callback_that_fails_changes_no_decision(caplog: pytest.LogCaptureFixture) -> None:
     limiter = Flavour(False).at(servers.free_port(), on_outage="open", notify=lambda _: 1 / 0)
     assert limiter.acquire_all([Limit("a", "1/h")])
     assert "ZeroDivisionError" in caplog.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("policy", ["closed", "open"])
+def test_usage_is_exact_after_stalls_and_cut_connections(
+    flavour: Flavour, own_port: int, policy: str
+) -> None:
+    limiter = flavour.at(own_port, on_outage=policy, timeout=0.1)
+    limits = [Limit("tokens", "999999999/h", 50), Limit("slots", Rule("999/h", lease=True))]
+    done = threading.Event()
+
+    def work(seed: int) -> int:
+        dice, total = random.Random(seed), 0
+        while not done.wait(0.005):
+            with suppress(Denied), limiter.hold(limits) as hold:
+                done.wait(dice.random() / 20)
+                hold.used = dice.choice([0, 7, 90])
+                total += hold.used
+        return total
+
+    with ThreadPoolExecutor(8) as pool:
+        totals = pool.map(work, range(8))
+        try:
+            for _ in range(3):
+                before = admitted(own_port)
+                wait_until(lambda before=before: admitted(own_port) > before + 30)
+                connect(own_port).client_kill_filter(_type="normal")
+                with frozen(own_port):
+                    wait_until(lambda: limiter.health().outages)
+        finally:
+            done.set()
+    total = sum(totals)
+    wait_until(lambda: (used(own_port, "tokens"), used(own_port, "slots")) == (total, 0))
+    assert total and limiter.health().dropped == 0

@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from inspect import iscoroutine
 from typing import NamedTuple, Protocol
 from weakref import WeakSet
 
 from .._errors import Fault, Unavailable, log
+from .runtime import Runtime
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,8 @@ class Case:
 
 
 class Outages:
-    def __init__(self) -> None:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
         self.cases: dict[str, Case] = {}
         self.started = 0
         self.listeners: WeakSet[Listener] = WeakSet()
@@ -81,7 +84,7 @@ class Outages:
         callbacks = [each.notify for each in list(self.listeners) if each.notify]
         for index, callback in enumerate(callbacks):
             try:
-                if callback not in callbacks[:index]:
-                    callback(outage)
+                if callback not in callbacks[:index] and iscoroutine(work := callback(outage)):
+                    self._runtime.spawn(work)
             except Exception:  # noqa: BLE001 - It must not change a decision.
                 log.exception("the function given as `notify` failed")

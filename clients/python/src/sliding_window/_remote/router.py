@@ -25,7 +25,7 @@ class Router:
     def __init__(self, client: Any, runtime: Runtime, timeout: float) -> None:
         self.runtime = runtime
         self.topology = topology_of(client)
-        self.outages = Outages()
+        self.outages = Outages(runtime)
         self.backlog = Backlog(runtime, self._route, self.topology.find)
         self.calls_failed = 0
         self._encode = client.get_encoder().encode
