@@ -3,7 +3,7 @@
 use sliding_window_core::engine::{self, Amendment, Clock};
 use sliding_window_core::syntax::{self, Command};
 
-use super::news::News;
+use super::news::Condition;
 use super::reply::Reply;
 use crate::error::Error;
 use crate::host::{Access, Context, Text};
@@ -18,11 +18,12 @@ pub fn run(context: &mut Context, command: Command, words: &[Text]) -> Result<Re
     let (key, clock) = (&words[0], Clock::new(at, context.now())?);
     let moves = matches!(command, Command::Ban | Command::Override);
     let purpose = if moves { Purpose::Pack } else { Purpose::Amend };
-    let mut store = Store::open(context.opener().open(key, Access::Write), None, purpose, clock)?;
+    let mut store = Store::new(context.opener().open(key, Access::Write), None);
+    store.read(None, purpose, clock)?;
     let amended = engine::amend(&amendment, &mut store, clock)?;
-    let news = amended.event.map(|event| News::of(event, &store));
+    let condition = Condition::of(&store);
     drop(store);
-    news.into_iter().for_each(|news| news.announce(context, key));
+    condition.announce(context, key, amended.event);
     let reply = amended.reply.or((command == Command::Refund).then_some(0));
     Ok(reply.map_or(Reply::Nil, |number| Reply::Integer(number as i64)))
 }

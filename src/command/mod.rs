@@ -40,7 +40,8 @@ impl<const INDEX: usize> Handler for Nth<INDEX> {
     fn run(context: &mut Context, call: &[Text]) {
         let (command, words) = (COMMANDS[INDEX].0, &call[1..]);
         let reply = match command {
-            _ if command.charges() => charge::run(context, command, call),
+            Command::MultiAcquire => charge::many(context, call),
+            _ if command.charges() => charge::one(context, command, words),
             _ if command.takes(Topic::Store) => read::run(context, command, words),
             Command::Top => read::top(context, words),
             _ => amend::run(context, command, words),

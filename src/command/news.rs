@@ -6,23 +6,22 @@ use crate::host::{Context, EventClass, Text};
 use crate::stats;
 use crate::store::Store;
 
-/// What to announce about one key, once every key is closed.
+/// What a key is like after a call.
 #[derive(Clone, Copy)]
-pub struct News {
-    event: Event,
+pub struct Condition {
     class: EventClass,
-    is_deleted: bool,
+    exists: bool,
 }
 
-impl News {
-    /// Of a write that has been committed to `store`.
-    pub fn of(event: Event, store: &Store<'_>) -> Self {
-        let class = if event == Event::Expire { EventClass::Generic } else { store.kind().1 };
-        Self { event, class, is_deleted: event != Event::Charge && !store.exists() }
+impl Condition {
+    pub fn of(store: &Store<'_>) -> Self {
+        Self { class: store.kind().1, exists: store.exists() }
     }
 
-    pub fn announce(self, context: &mut Context, key: &Text) {
-        let name = match self.event {
+    /// Counts and announces what happened to the key, once every key is closed.
+    pub fn announce(self, context: &mut Context, key: &Text, event: Option<Event>) {
+        let Some(event) = event else { return };
+        let name = match event {
             Event::Charge => c"sw.charge",
             Event::Settle => c"sw.settle",
             Event::Refund => c"sw.refund",
@@ -33,9 +32,13 @@ impl News {
             Event::Reset => c"sw.reset",
             Event::Expire => c"expire",
         };
-        stats::count_event(self.event);
-        context.announce(key, self.class, name);
-        if self.is_deleted {
+        stats::count_event(event);
+        context.announce(
+            key,
+            if event == Event::Expire { EventClass::Generic } else { self.class },
+            name,
+        );
+        if !self.exists {
             context.announce(key, EventClass::Generic, c"del");
         }
     }

@@ -1,6 +1,6 @@
 //! The read-only commands: `*.AVAILABLE`, `*.TTL`, `SW.INFO` and `SW.TOP`.
 
-use sliding_window_core::engine::{self, Clock, Field, Fields, notes};
+use sliding_window_core::engine::{self, Clock, Field, Fields, Request};
 use sliding_window_core::limit::rule_word;
 use sliding_window_core::syntax::{self, Command};
 
@@ -11,18 +11,21 @@ use crate::stats;
 use crate::store::{Purpose, Store};
 
 pub fn run(context: &mut Context, command: Command, words: &[Text]) -> Result<Reply, Error> {
-    let mut request = syntax::parse(command, words)?;
+    let mut request = Request::default();
+    syntax::parse(command, words, &mut request)?;
     let (claim, fields) = (&mut request.claims[0], request.options.fields);
     let clock = Clock::new(request.options.at, context.now())?;
     let (key, has_rule) =
         (context.opener().open(&words[0], Access::Read), !claim.limit.rule.quotas.is_empty());
-    let store = &mut Store::open(key, has_rule.then_some(&claim.limit), Purpose::Read, clock)?;
+    let limit = has_rule.then_some(&claim.limit);
+    let store = &mut Store::new(key, limit);
+    store.read(limit, Purpose::Read, clock)?;
     if !has_rule {
         if !store.exists() {
             return Ok(Reply::Nil);
         }
         claim.limit.rule =
-            notes::recorded_rule(store, clock).ok_or(sliding_window_core::Error::NoRule)?;
+            engine::recorded_rule(store, clock).ok_or(sliding_window_core::Error::NoRule)?;
     }
     Ok(match command {
         Command::Available | Command::CounterAvailable => {
@@ -42,7 +45,7 @@ pub fn run(context: &mut Context, command: Command, words: &[Text]) -> Result<Re
             Reply::Windows { windows: engine::inspect_windows(claim, store, clock)?, texts }
         }
         _ => {
-            let statuses = [engine::inspect(claim, store, clock, fields)?].into();
+            let statuses = vec![engine::inspect(claim, store, clock, fields)?];
             Reply::Statuses { statuses, fields, is_nested: false }
         }
     })

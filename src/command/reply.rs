@@ -1,6 +1,6 @@
 //! A reply as a value. It is sent once all else is done, so an error or a panic never follows half of one.
 
-use sliding_window_core::engine::{Each, Field, Fields, Status};
+use sliding_window_core::engine::{Field, Fields, Status};
 
 use crate::host::Context;
 
@@ -9,7 +9,7 @@ pub enum Reply {
     Integer(i64),
     /// An array of fields for each status, and an array of those if `is_nested`.
     Statuses {
-        statuses: Each<Status>,
+        statuses: Vec<Status>,
         fields: Fields,
         is_nested: bool,
     },

@@ -141,6 +141,7 @@ impl Key<'_> {
         }
     }
 
+    #[inline(always)]
     pub fn key_type(&self) -> KeyType {
         // SAFETY: the handle is open.
         match unsafe { api!(RedisModule_KeyType)(self.raw()) } as isize {
@@ -160,6 +161,7 @@ impl Key<'_> {
     }
 
     /// When the key expires, in Unix milliseconds.
+    #[inline(always)]
     pub fn expiry(&self) -> Option<i64> {
         // SAFETY: the handle is open.
         if unsafe { api!(RedisModule_KeyType)(self.raw()) } as isize

@@ -34,10 +34,12 @@ pub struct StringKey<'a> {
 }
 
 impl<'a> StringKey<'a> {
+    #[inline(always)]
     pub fn new(key: Key<'a>) -> Self {
         Self { value: map(&key), key, replacement: None, latest: 0..0, earlier: SmallVec::new() }
     }
 
+    #[inline(always)]
     fn replicate_range(&mut self, range: Range<usize>) {
         // SAFETY: see the field. Replicating does not touch the value.
         self.key.replicate_range(range.start, unsafe { &self.value.as_ref()[range] });
@@ -138,6 +140,7 @@ impl Image for StringKey<'_> {
         unsafe { self.value.as_ref() }
     }
 
+    #[inline(always)]
     fn edit(&mut self, range: Range<usize>) -> &mut [u8] {
         self.key.raw(); // As in `bytes`.
         if range.end > self.value.len() {

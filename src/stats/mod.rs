@@ -49,6 +49,7 @@ pub fn count_call(verdict: Verdict, mode: Mode) {
 }
 
 /// `server_now` is in Unix milliseconds.
+#[inline(always)]
 pub fn count_limit(context: &Context, claim: &Claim<'_>, standing: Standing, server_now: i64) {
     match standing {
         Standing::Blocked => top::count(context, claim.demand.key, server_now),

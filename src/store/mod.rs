@@ -38,48 +38,63 @@ macro_rules! on_ledger {
 
 impl<'a> Store<'a> {
     /// An old key keeps its store. A new one gets the store that `limit` asks for, or is packed if
-    /// the call has no limit.
-    pub fn open(
-        key: Option<Key<'a>>,
-        limit: Option<&Limit<'_>>,
-        purpose: Purpose,
-        clock: Clock,
-    ) -> Result<Self, Error> {
-        let Some(key) = key else { return Ok(Self::default()) };
-        let is_log = limit.map(|limit| limit.rule.algorithm == Algorithm::Log);
-        let wants_packed = limit.is_none_or(|limit| limit.storage == Storage::Packed);
-        match (key.key_type(), is_log) {
+    /// the call has no limit. [`Self::read`] must follow: a store is large, so it is filled in place.
+    #[inline(always)]
+    pub fn new(key: Option<Key<'a>>, limit: Option<&Limit<'_>>) -> Self {
+        let is_packed = |key: &Key<'_>| match key.key_type() {
             // Mapping a short string would change how the server encodes it.
-            (KeyType::String, _) if key.len() < packed::MIN_LEN => Err(Error::WRONG_TYPE),
-            (KeyType::String, _) => Ok(Self::Packed(Packed::open(StringKey::new(key))?)),
-            (KeyType::Missing, _) if wants_packed => {
-                Ok(Self::Packed(Packed::open(StringKey::new(key))?))
-            }
-            (KeyType::Missing, Some(false)) => Ok(Self::Hash(Hash::empty(key))),
-            (KeyType::SortedSet, Some(false)) => Err(Error::IsLog),
-            (KeyType::SortedSet | KeyType::Missing, _) => {
-                Self::open_set(key, limit, purpose, clock)
-            }
-            (KeyType::Hash, Some(true)) => {
-                Err(Hash::open(key).map_or_else(Error::from, |_| Error::IsCounter))
-            }
-            (KeyType::Hash, _) => Ok(Self::Hash(Hash::open(key)?)),
-            (KeyType::Other, _) => Err(Error::WRONG_TYPE),
+            KeyType::String => key.len() >= packed::MIN_LEN,
+            KeyType::Missing => limit.is_none_or(|limit| limit.storage == Storage::Packed),
+            _ => false,
+        };
+        match key {
+            Some(key) if is_packed(&key) => Self::Packed(Packed::blank(StringKey::new(key))),
+            key => Self::Unsaved(Packed::default(), key),
         }
     }
 
-    fn open_set(
+    #[inline(always)]
+    pub fn read(
+        &mut self,
+        limit: Option<&Limit<'_>>,
+        purpose: Purpose,
+        clock: Clock,
+    ) -> Result<(), Error> {
+        match self {
+            Self::Packed(packed) => Ok(packed.read()?),
+            Self::Unsaved(_, key) => {
+                key.take().map_or(Ok(()), |key| self.read_plain(key, limit, purpose, clock))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn read_plain(
+        &mut self,
         key: Key<'a>,
         limit: Option<&Limit<'_>>,
         purpose: Purpose,
         clock: Clock,
-    ) -> Result<Self, Error> {
-        let mut set = SortedSet::open(key, limit, purpose, clock);
-        if set.has_costs()? {
-            return Ok(Self::SortedSet(set).unsaved());
-        }
-        set.guard(purpose, limit)?;
-        Ok(Self::SortedSet(set))
+    ) -> Result<(), Error> {
+        *self = match (key.key_type(), limit.map(|limit| limit.rule.algorithm == Algorithm::Log)) {
+            (KeyType::Missing, Some(false)) => Self::Hash(Hash::empty(key)),
+            (KeyType::SortedSet, Some(false)) => return Err(Error::IsLog),
+            (KeyType::SortedSet | KeyType::Missing, _) => {
+                let mut set = SortedSet::open(key, limit, purpose, clock);
+                if set.has_costs()? {
+                    Self::SortedSet(set).unsaved()
+                } else {
+                    set.guard(purpose, limit)?;
+                    Self::SortedSet(set)
+                }
+            }
+            (KeyType::Hash, Some(true)) => {
+                return Err(Hash::open(key).map_or_else(Error::from, |_| Error::IsCounter));
+            }
+            (KeyType::Hash, _) => Self::Hash(Hash::open(key)?),
+            (KeyType::String | KeyType::Other, _) => return Err(Error::WRONG_TYPE),
+        };
+        Ok(())
     }
 
     /// As `SW.INFO` gives it, and the class of its keyspace events.

@@ -7,12 +7,13 @@
 //! - [`packed`] is the ledger that can hold everything, in one byte string.
 //!
 //! ```
-//! use sliding_window_core::engine::{self, Clock, Field};
+//! use sliding_window_core::engine::{self, Clock, Field, Request};
 //! use sliding_window_core::packed::Packed;
 //! use sliding_window_core::syntax::{self, Command};
 //!
 //! let words = ["user:42", "10/s,100/m", "COST", "4", "RETURN", "remaining"];
-//! let request = syntax::parse(Command::Acquire, &words)?;
+//! let mut request = Request::default();
+//! syntax::parse(Command::Acquire, &words, &mut request)?;
 //! let clock = Clock::new(request.options.at, 1_800_000_000_000)?;
 //! let outcome = engine::charge(&request, &mut [Packed::default()], clock)?;
 //! assert_eq!(outcome.statuses[0][Field::Remaining], 6);

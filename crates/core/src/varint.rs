@@ -14,13 +14,20 @@ pub fn read(bytes: &[u8], offset: &mut usize) -> Option<u64> {
     }
 }
 
-/// Writes an integer at `offset`, and moves past it.
-pub fn write(bytes: &mut [u8], offset: &mut usize, mut value: u64) {
+/// Gives `out` the bytes of an integer.
+#[inline(always)]
+pub fn encode(mut value: u64, out: &mut impl FnMut(u8)) {
     while value >= 0x80 {
-        bytes[*offset] = value as u8 | 0x80;
-        *offset += 1;
+        out(value as u8 | 0x80);
         value >>= 7;
     }
-    bytes[*offset] = value as u8;
-    *offset += 1;
+    out(value as u8);
+}
+
+/// Writes an integer at `offset`, and moves past it.
+pub fn write(bytes: &mut [u8], offset: &mut usize, value: u64) {
+    encode(value, &mut |byte| {
+        bytes[*offset] = byte;
+        *offset += 1;
+    });
 }

@@ -2,9 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
-use sliding_window_core::engine::{
-    self, Amendment, Claim, Clock, Field, Fields, Standing, Status, notes,
-};
+use sliding_window_core::engine::{self, Amendment, Claim, Clock, Field, Fields, Standing, Status};
 use sliding_window_core::limit::{Quota, Rule, Time, Units, rule_word};
 use sliding_window_core::packed::{Memory, Packed};
 use sliding_window_core::syntax::algorithm_words;
@@ -125,7 +123,7 @@ impl LocalLimits {
             }
             let mut claim = Claim::default();
             claim.limit.rule =
-                notes::recorded_rule(ledger, clock).ok_or(sliding_window_core::Error::NoRule)?;
+                engine::recorded_rule(ledger, clock).ok_or(sliding_window_core::Error::NoRule)?;
             self.windows(&claim, &claim, ledger, clock).map(Some)
         })
     }

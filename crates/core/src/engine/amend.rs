@@ -1,13 +1,14 @@
 //! The calls that change a key without a rule: settling, refunds, bans, overrides and resets.
 
 use super::clock::Clock;
-use super::entries;
 use super::ledger::{Charge, Edit, Event, Held, Ledger, Write};
 use super::lifetime::Life;
 use super::meter::Meter;
+use super::placing::{Placing, moves_to};
+use super::record::Record;
 use super::request::Amendment;
 use super::terms::{InUse, Term, Terms};
-use super::writes::{self, Placing};
+use super::{entries, writes};
 use crate::error::Error;
 use crate::limit::{MAX_SPAN, MAX_STAMP, Quotas, Span, rule_word};
 
@@ -18,7 +19,8 @@ pub struct Amended {
     pub event: Option<Event>,
 }
 
-type Planned<'a> = (Option<u64>, Option<Write<'a>>);
+/// The reply, and what to write.
+type Planned<'a> = (u64, Option<Write<'a>>);
 
 pub fn amend(
     amendment: &Amendment<'_>,
@@ -26,143 +28,131 @@ pub fn amend(
     clock: Clock,
 ) -> Result<Amended, Error> {
     let (reply, write) = match *amendment {
-        Amendment::Settle(name, units) => settle(ledger, clock, name, units.get())?,
-        Amendment::Refund(name, units) => refund(ledger, clock, name, units.get())?,
-        Amendment::Ban(span) => ban(ledger, clock, span),
-        Amendment::Override(span, ref quotas) => set_override(ledger, clock, span, quotas)?,
-        Amendment::Reset => reset(ledger, clock),
+        Amendment::Settle(name, units) | Amendment::Refund(name, units) => {
+            let Some(held) = entries::by_receipt(ledger, name, clock.now) else {
+                return Ok(Amended { reply: None, event: None });
+            };
+            match amendment {
+                Amendment::Refund(..) => refund(clock, name, held, units.get()),
+                _ if held.cost == 0 => return Err(Error::BucketReceipt),
+                _ => (
+                    held.units,
+                    settle(ledger, clock, name, [held, Held { units: units.get(), ..held }]),
+                ),
+            }
+        }
+        Amendment::Ban(span) => ban(&Record::read(ledger, clock), ledger, span),
+        Amendment::Override(span, ref quotas) => {
+            set_override(&Record::read(ledger, clock), ledger, span, quotas)?
+        }
+        Amendment::Reset => reset(&Record::read(ledger, clock), ledger),
     };
-    write.iter().for_each(|write| ledger.commit(write));
-    Ok(Amended { reply, event: write.map(|write| write.event) })
+    if let Some(write) = &write {
+        write.edit.as_ref().map_or(Ok(()), |edit| ledger.check(edit))?;
+        ledger.commit(write);
+    }
+    Ok(Amended { reply: Some(reply), event: write.map(|write| write.event) })
 }
 
-fn refund<'a>(
-    ledger: &mut impl Ledger,
-    clock: Clock,
-    name: &'a [u8],
-    most: u64,
-) -> Result<Planned<'a>, Error> {
-    let Some(held) = entries::by_receipt(ledger, name, clock.now) else { return Ok((None, None)) };
-    let change = [held, Held { units: held.units.saturating_sub(most), ..held }];
-    Ok((
-        Some(held.units.min(most)),
-        writes::in_place(ledger, name, change, Event::Refund, clock.now)?,
-    ))
+fn refund(clock: Clock, name: &[u8], held: Held, most: u64) -> Planned<'_> {
+    let after = Held { units: held.units.saturating_sub(most), ..held };
+    (held.units - after.units, writes::in_place(name, [held, after], Event::Refund, clock.now))
 }
 
+/// A charge that grows moves to the call's time, if that is later. Nothing is dropped, since a
+/// replay that leaves `AT` out would lose everything.
 fn settle<'a>(
     ledger: &mut impl Ledger,
     clock: Clock,
     name: &'a [u8],
-    units: u64,
-) -> Result<Planned<'a>, Error> {
-    let Some(held) = entries::by_receipt(ledger, name, clock.now) else { return Ok((None, None)) };
-    if held.cost == 0 {
-        return Err(Error::BucketReceipt);
+    change @ [before, after]: [Held; 2],
+) -> Option<Write<'a>> {
+    let (now, event) = (clock.now, Event::Settle);
+    if after.units <= before.units {
+        return writes::in_place(name, change, event, now);
     }
-    let may_move = units > held.units && !held.is_pooled;
-    let write = match may_move.then(|| raise(ledger, clock, name, held, units)).flatten() {
-        Some(moved) => Some(moved?),
-        None => writes::in_place(
-            ledger,
-            name,
-            [held, Held { units, ..held }],
-            Event::Settle,
-            clock.now,
-        )?,
-    };
-    Ok((Some(held.units), write))
-}
-
-/// Moves a charge to the call's time with more units, if that is later. It drops nothing, since a
-/// replay that leaves `AT` out would lose everything.
-fn raise<'a>(
-    ledger: &mut impl Ledger,
-    clock: Clock,
-    name: &'a [u8],
-    before: Held,
-    units: u64,
-) -> Option<Result<Write<'a>, Error>> {
-    let (mut terms, now, event) = (Terms::read(ledger, clock), clock.now, Event::Settle);
-    let held = Held { cost: before.cost, lapse: before.lapse, ..Held::new(now, units) };
-    let charge = Charge {
-        held,
-        name: Some(name),
-        replaces: Some(before),
-        horizon: -1,
-        drop_through: -1,
-        ..Charge::default()
-    };
-    if let Some(rule) = &terms.rule(ledger) {
+    let (record, held) =
+        (&Record::read(ledger, clock), Held { time: now, stamp: now, entry: now, ..after });
+    if let Some(rule) = &record.rule(ledger) {
         let meter = &Meter::of(rule, now);
-        let placing = Placing { terms: &terms, rule, meter, event, may_drop: false };
-        return writes::moves_to(meter, &before, now).then(|| placing.write(ledger, charge));
+        let placing = Placing { record, rule, meter, event, may_drop: false };
+        return match !before.is_pooled && moves_to(meter, &before, now) {
+            true => Some(placing.place(ledger, Some(name), held, Some(before))),
+            false => placing.amend(ledger, name, change),
+        };
+    }
+    if before.entry >= now {
+        return writes::in_place(name, change, event, now);
     }
     // With no rule to go by, the key lives as long after the charge as it was going to.
-    (before.entry < now).then(|| {
-        let life =
-            terms.death.map_or(0, |death| (death - before.time).clamp(0, 2 * MAX_SPAN as i64));
-        terms.keep(InUse { lookback: MAX_STAMP, term: Term::starting(now, life) });
-        let edit = Edit::Charge(charge);
-        ledger.check(&edit)?;
-        Ok(Write { edit: Some(edit), ..writes::of_terms(&terms, Life::default(), ledger, event) })
+    let life = record.death.map_or(0, |death| (death - before.time).clamp(0, 2 * MAX_SPAN as i64));
+    let mut terms = record.to_terms();
+    terms.keep(InUse { lookback: MAX_STAMP, term: Term::starting(now, life) });
+    let (name, replaces, horizon, drop_through) = (Some(name), Some(before), -1, -1);
+    let edit =
+        Edit::Charge(Charge { held, name, replaces, horizon, drop_through, ..Charge::default() });
+    Some(Write {
+        edit: Some(edit),
+        ..writes::of_terms(record, &terms, Life::default(), ledger, event)
     })
 }
 
-fn ban(ledger: &mut impl Ledger, clock: Clock, span: Span) -> Planned<'static> {
-    let mut terms = Terms::read(ledger, clock);
-    let left = terms.ban_end() - clock.now;
-    let (earlier, strikes) =
-        (std::mem::replace(&mut terms.ban, term(clock, span)), terms.strikes.take());
-    let event = terms.ban.and(Some(Event::Ban));
-    let event = event.or((earlier.is_some() || strikes.is_some()).then_some(Event::Unban));
-    (Some(left as u64), event.map(|event| replacing(&terms, ledger, event, left)))
+fn ban(record: &Record, ledger: &mut impl Ledger, span: Span) -> Planned<'static> {
+    let (earlier, left) = (record.to_terms(), record.ban_end() - record.clock.now);
+    let lifts = earlier.ban.is_some() || earlier.strikes.is_some();
+    let terms = Terms { ban: term(record, span), strikes: None, ..earlier };
+    let event = terms.ban.and(Some(Event::Ban)).or(lifts.then_some(Event::Unban));
+    (left as u64, event.map(|event| replacing(record, &terms, ledger, event, left)))
 }
 
 fn set_override(
+    record: &Record,
     ledger: &mut impl Ledger,
-    clock: Clock,
     span: Span,
     quotas: &Quotas,
 ) -> Result<Planned<'static>, Error> {
-    let (mut terms, new) = (Terms::read(ledger, clock), term(clock, span));
-    if let Some(rule) = new.and_then(|_| terms.rule(ledger))
+    let overriding = term(record, span).map(|term| (term, quotas.clone()));
+    if let Some(rule) = overriding.as_ref().and_then(|_| record.rule(ledger))
         && !quotas.iter().all(|quota| rule.quotas.iter().any(|own| own.window == quota.window))
     {
         return Err(Error::OverrideWindow(rule_word(&rule.quotas).as_str().into()));
     }
-    let left = terms.override_end() - clock.now;
-    let earlier = std::mem::replace(&mut terms.overriding, new.map(|term| (term, quotas.clone())));
-    let changes = new.is_some() || earlier.is_some();
-    Ok((Some(left as u64), changes.then(|| replacing(&terms, ledger, Event::Override, left))))
+    let (earlier, left) = (record.to_terms(), record.override_end() - record.clock.now);
+    let changes = overriding.is_some() || earlier.overriding.is_some();
+    let terms = Terms { overriding, ..earlier };
+    Ok((left as u64, changes.then(|| replacing(record, &terms, ledger, Event::Override, left))))
 }
 
-fn term(clock: Clock, span: Span) -> Option<Term> {
-    (span.millis() > 0).then(|| Term::starting(clock.now, span.millis()))
+fn term(record: &Record, span: Span) -> Option<Term> {
+    (span.millis() > 0).then(|| Term::starting(record.clock.now, span.millis()))
 }
 
 /// Records `terms`, in which one that had `left` milliseconds to run has been replaced or lifted.
 /// The key is not kept any longer for the sake of that one.
-fn replacing(terms: &Terms, ledger: &mut impl Ledger, event: Event, left: i64) -> Write<'static> {
-    let (write, now) = (writes::of_terms(terms, Life::default(), ledger, event), terms.clock.now);
-    if left == 0 {
-        return write;
-    }
-    let units = terms.rule(ledger).map(|rule| Meter::of(&rule, now)).and_then(|meter| {
-        Some(Life::of_charge(&meter, now, terms.newest(&meter, ledger)?.max(now)))
+fn replacing(
+    record: &Record,
+    terms: &Terms,
+    ledger: &mut impl Ledger,
+    event: Event,
+    left: i64,
+) -> Write<'static> {
+    let (write, now) =
+        (writes::of_terms(record, terms, Life::default(), ledger, event), record.clock.now);
+    let units = record.rule(ledger).map(|rule| Meter::of(&rule, now)).and_then(|meter| {
+        Some(Life::of_charge(&meter, now, record.newest(&meter, ledger)?.max(now)))
     });
     let needed = units.unwrap_or_default().and(Life::of_terms(terms)).given.max(now + 1);
-    let sooner = (Some(needed) < terms.death).then(|| terms.clock.to_server(needed));
+    let sooner = (left > 0 && Some(needed) < record.death).then(|| record.clock.to_server(needed));
     Write { expiry: write.expiry.or(sooner), ..write }
 }
 
-fn reset(ledger: &mut impl Ledger, clock: Clock) -> Planned<'static> {
+fn reset(record: &Record, ledger: &mut impl Ledger) -> Planned<'static> {
     if !writes::exists(ledger) {
-        return (Some(0), None);
+        return (0, None);
     }
-    let (windows, ban, strikes, frozen, death) = Default::default();
-    let terms = Terms { windows, ban, strikes, frozen, death, ..Terms::read(ledger, clock) };
-    let expiry = terms.overriding.as_ref().and_then(|_| Life::of_terms(&terms).expiry(&terms));
-    let write = writes::of_terms(&terms, Life::default(), ledger, Event::Reset);
-    (Some(1), Some(Write { edit: Some(Edit::Clear), expiry, ..write }))
+    let terms = Terms { overriding: record.to_terms().overriding, ..Terms::none(record.clock) };
+    let expiry =
+        terms.overriding.is_some().then(|| record.clock.to_server(Life::of_terms(&terms).given));
+    let write = writes::of_terms(record, &terms, Life::default(), ledger, Event::Reset);
+    (1, Some(Write { edit: Some(Edit::Clear), expiry, ..write }))
 }

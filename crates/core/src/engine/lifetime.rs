@@ -4,6 +4,7 @@
 //! run somewhat slower than the server's clock.
 
 use super::meter::Meter;
+use super::record::Record;
 use super::terms::{Term, Terms};
 use crate::limit::Stamp;
 
@@ -19,6 +20,7 @@ pub struct Life {
 
 impl Life {
     /// For a charge at `stamp`: between one and a half and two windows, or through the next period.
+    #[inline(always)]
     pub fn of_charge(meter: &Meter, now: i64, stamp: Stamp) -> Self {
         let window = meter.window();
         if meter.is_fixed() {
@@ -46,10 +48,10 @@ impl Life {
     }
 
     /// The expiry to set, on the server's clock, if the key has none or too near a one.
-    pub fn expiry(self, terms: &Terms) -> Option<i64> {
-        terms
+    pub fn expiry(self, record: &Record) -> Option<i64> {
+        record
             .death
             .is_none_or(|death| death < self.least)
-            .then(|| terms.clock.to_server(self.given))
+            .then(|| record.clock.to_server(self.given))
     }
 }

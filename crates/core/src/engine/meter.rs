@@ -24,6 +24,7 @@ pub struct Usage {
 
 impl Meter {
     /// The meter of a rule's longest window, which rules a key's life.
+    #[inline(always)]
     pub fn of(rule: &Rule, now: i64) -> Self {
         let (Quota { limit, window }, algorithm) = (rule.longest(), rule.algorithm);
         let present = match algorithm {
@@ -121,6 +122,7 @@ impl Meter {
         }
     }
 
+    #[inline(always)]
     pub fn usage(&self, ledger: &mut impl Ledger, time: i64) -> Usage {
         let is_booked = ledger.has_after(self.stamp(time));
         let ahead = if is_booked { ledger.units_after(self.reach(time)) } else { 0 };
@@ -128,6 +130,7 @@ impl Meter {
     }
 
     /// The usage at `time` if the newest `ahead` units are left out.
+    #[inline(always)]
     pub fn usage_without(&self, ledger: &mut impl Ledger, time: i64, ahead: u64) -> Usage {
         let used = if matches!(self.algorithm, Algorithm::Weighted) {
             let (previous, current) = self.two_counts(ledger, time, ahead);

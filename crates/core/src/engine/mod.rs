@@ -8,14 +8,17 @@
 mod amend;
 mod clock;
 mod decide;
+mod each;
 mod entries;
 mod ledger;
 mod lifetime;
 mod meter;
 pub mod notes;
+mod placing;
 mod plan;
 mod reading;
 mod receipt;
+mod record;
 mod report;
 mod request;
 mod status;
@@ -27,53 +30,53 @@ mod writes;
 pub use amend::{Amended, amend};
 pub use clock::Clock;
 pub use decide::{Standing, Verdict};
+pub use each::Ledgers;
 pub(crate) use ledger::MAX_TOTAL;
 pub use ledger::{Charge, Edit, Event, Held, Ledger, Write};
+use plan::Plan;
 use reading::Reading;
 pub use receipt::{Receipt, ReceiptText, Salt};
+pub use record::recorded_rule;
 pub use report::{available, inspect, inspect_windows};
 pub use request::{Amendment, Claim, Demand, Mode, Options, Request};
-use smallvec::SmallVec;
 pub use status::{Field, Fields, Status};
 
 use crate::error::Error;
 
-/// One value for each limit of a call. Nearly every call has one.
-pub type Each<T> = SmallVec<[T; 1]>;
+/// How a limit came out, and what happened to its key.
+pub type Effect = (Standing, Option<Event>);
 
 #[derive(Debug)]
-pub struct Outcome {
+pub struct Outcome<Limits> {
     pub verdict: Verdict,
-    /// How each limit came out, and what happened to its key.
-    pub limits: Each<(Standing, Option<Event>)>,
+    /// The effect on each.
+    pub limits: Limits,
     /// Empty unless the call asked for fields.
-    pub statuses: Each<Status>,
+    pub statuses: Vec<Status>,
 }
 
 /// Charges every claim of a checked request, or none. Each has the ledger of the same index.
-pub fn charge<L: Ledger>(
+#[inline(always)]
+pub fn charge<L: Ledgers>(
     request: &Request<'_>,
-    ledgers: &mut [L],
+    ledgers: &mut L,
     clock: Clock,
-) -> Result<Outcome, Error> {
-    let Options { mode, fields, .. } = request.options;
-    let mut readings = Each::new();
-    for (claim, ledger) in request.claims.iter().zip(&mut *ledgers) {
-        readings.push(Reading::new(claim, mode, ledger, clock)?);
+) -> Result<Outcome<L::Each<Effect>>, Error> {
+    let (claims, Options { mode, fields, .. }) = (&request.claims[..], request.options);
+    let readings = ledgers.each(|index, ledger| Reading::new(&claims[index], mode, ledger, clock));
+    readings.as_ref().iter().try_for_each(Reading::check)?;
+    let verdict = decide::verdict(readings.as_ref(), ledgers.as_mut());
+    let plans = ledgers.each(|index, ledger| plan::plan(&readings[index], ledger, verdict));
+    for (index, ledger) in ledgers.as_mut().iter_mut().enumerate() {
+        plans[index].check(&readings[index], ledger)?;
     }
-    let verdict = decide::verdict(&readings, ledgers);
-    let mut plans = Each::new();
-    for (reading, ledger) in readings.iter().zip(&mut *ledgers) {
-        plans.push(plan::plan(reading, ledger, verdict)?);
-    }
-    let mut limits = Each::new();
-    for (plan, ledger) in plans.iter().zip(&mut *ledgers) {
-        plan.write.iter().for_each(|write| ledger.commit(write));
-        limits.push((plan.standing, plan.write.as_ref().map(|write| write.event)));
-    }
+    let limits = ledgers.each(|index, ledger| {
+        let Plan { standing, write } = &plans[index];
+        (*standing, write.as_ref().inspect(|write| ledger.commit(write)).map(|write| write.event))
+    });
     let statuses = match fields.is_empty() {
-        true => Each::new(),
-        false => report::report(readings, &plans, ledgers, verdict, fields),
+        true => Vec::new(),
+        false => report::report(readings.as_ref(), plans.as_ref(), ledgers, verdict, fields),
     };
     Ok(Outcome { verdict, limits, statuses })
 }

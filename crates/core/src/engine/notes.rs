@@ -4,11 +4,10 @@
 use arrayvec::ArrayVec;
 
 use super::clock::Clock;
-use super::ledger::Ledger;
-use super::terms::{InUse, RECENT_DENIALS, Strikes, Term, Terms};
+use super::terms::{InUse, LONGEST_TERM, LONGEST_USE, RECENT_DENIALS, Strikes, Term, Terms};
 use crate::limit::{
-    Algorithm, Buckets, Calendar, DAY, MAX_STAMP, MAX_WINDOWS, Quota, Quotas, Rule, Time, Units,
-    Window, Zone,
+    Algorithm, Buckets, Calendar, MAX_STAMP, MAX_WINDOWS, Quota, Quotas, Rule, Time, Units, Window,
+    Zone,
 };
 use crate::varint;
 
@@ -28,177 +27,102 @@ pub fn stand_alone(notes: &[u8]) -> bool {
     notes.first().is_some_and(|flags| flags & (BAN | STRIKES | OVERRIDE | BAN_OF_FORMAT_2) != 0)
 }
 
-/// The rule of the key's latest charge, if it has recorded one.
-pub fn recorded_rule(ledger: &impl Ledger, clock: Clock) -> Option<Rule> {
-    Terms::read(ledger, clock).rule(ledger)
-}
-
 /// The notes of a format 2 key, from its ban's end, the expiry that its units needed, the first
 /// denial toward a ban and their count. They need a call's clock to make sense, so they are kept
 /// as they are until one writes.
 pub(crate) fn of_format_2(ban: [u64; 4]) -> Vec<u8> {
     let mut bytes = vec![BAN_OF_FORMAT_2];
-    ban.into_iter().for_each(|number| push(&mut bytes, number));
+    put(&mut |byte| bytes.push(byte), ban.map(|number| number as i64));
     bytes
 }
 
-impl Terms {
-    /// Notes that have been damaged give the terms before the damage.
-    pub fn read(ledger: &impl Ledger, clock: Clock) -> Self {
-        let death = ledger.expiry().map(|expiry| clock.to_call(expiry));
-        let (windows, ban, strikes, overriding, frozen) = Default::default();
-        let (is_stale, rule_start) = (false, 1);
-        let mut terms =
-            Self { clock, death, windows, ban, strikes, overriding, frozen, is_stale, rule_start };
-        match ledger.notes() {
-            [0, ..] => {}
-            [] => terms.inherit(death),
-            bytes => {
-                let mut reader = Reader { bytes, offset: 1 };
-                terms.is_stale |= terms.read_terms(bytes[0], &mut reader).is_none();
-                terms.rule_start = reader.offset;
-            }
-        }
-        terms
+/// The terms in notes that have some, and where the rule starts. Damage ends them early.
+pub(super) fn read_terms(
+    bytes: &[u8],
+    clock: Clock,
+    death: Option<i64>,
+) -> (Option<Box<Terms>>, usize) {
+    let (mut terms, mut reader) = (Box::new(Terms::none(clock)), Reader { bytes, offset: 1 });
+    if bytes[0] & BAN_OF_FORMAT_2 == 0 {
+        terms.is_stale |= reader.terms(bytes[0], &mut terms).is_none();
+    } else {
+        *terms = reader.format_2(clock, death);
     }
-
-    fn read_terms(&mut self, flags: u8, reader: &mut Reader<'_>) -> Option<()> {
-        if flags & BAN_OF_FORMAT_2 != 0 {
-            return self.read_format_2(reader);
-        }
-        for _ in 0..(flags & WINDOWS).min(2) {
-            let (term, lookback) = (self.current(reader.term()?), reader.time()?);
-            self.windows.extend(term.map(|term| InUse { lookback, term }));
-        }
-        if flags & BAN != 0 {
-            self.ban = self.current(reader.term()?);
-        }
-        if flags & STRIKES != 0 {
-            let (term, window, count) = (reader.term()?, reader.time()?, reader.time()? as u64);
-            let ids = 0..reader.next()?.min(RECENT_DENIALS as u64);
-            let recent = ids.map_while(|_| Some(reader.next()? as u32)).collect();
-            self.strikes = self.current(term).map(|term| Strikes { term, window, count, recent });
-        }
-        if flags & OVERRIDE != 0 {
-            let (term, count) = (reader.term()?, reader.next()?);
-            self.overriding = self.current(term).zip(Some(reader.quotas(count)?));
-        }
-        if flags & FROZEN != 0 {
-            self.frozen = Some(reader.time()?);
-        }
-        Some(())
-    }
-
-    fn current(&mut self, stored: Term) -> Option<Term> {
-        let term = stored.at(self.clock);
-        self.is_stale |= term != Some(stored);
-        term
-    }
-
-    /// A key that has recorded nothing is taken to have some window in use until it expires.
-    fn inherit(&mut self, until: Option<i64>) {
-        let from = self.clock.now;
-        // The furthest that a booking and two windows can reach.
-        let term = until.map(|until| Term { from, until: until.min(from + 3 * 366 * DAY) });
-        self.windows.extend(term.map(|term| InUse { lookback: MAX_STAMP, term }));
-        self.is_stale = true;
-    }
-
-    /// Format 2 ended a ban with its key, and did not say which window its denials count in.
-    #[cold]
-    fn read_format_2(&mut self, reader: &mut Reader<'_>) -> Option<()> {
-        let [until, usage_expiry, from, count] = [(); 4].map(|()| reader.time().unwrap_or(0));
-        let Clock { now, server } = self.clock;
-        let death = self.death.unwrap_or(MAX_STAMP);
-        let usage_end = self.clock.to_call(usage_expiry).min(death);
-        self.inherit(if until > 0 { Some(usage_end).filter(|&end| end > now) } else { self.death });
-        self.ban =
-            Term { from: now.min(server).min(until), until: until.min(death) }.at(self.clock);
-        let term = Term { from, until: death.min(from + 366 * DAY).max(from) }.at(self.clock);
-        let (count, recent) = (count as u64, ArrayVec::new());
-        self.strikes =
-            term.filter(|_| count > 0).map(|term| Strikes { term, window: 0, count, recent });
-        Some(())
-    }
-
-    /// The recorded rule, from the ledger that these terms were read from.
-    pub fn rule(&self, ledger: &impl Ledger) -> Option<Rule> {
-        let mut reader = Reader { bytes: ledger.notes(), offset: self.rule_start };
-        let head = reader.next()?;
-        let algorithm = match head % 4 {
-            0 => Algorithm::Log,
-            1 => Algorithm::Buckets(Buckets::new(reader.next()?).ok()?),
-            2 => Algorithm::Weighted,
-            _ => Algorithm::Fixed(reader.calendar()?),
-        };
-        Some(Rule { quotas: reader.quotas(head / 4)?, algorithm }).filter(|it| it.check().is_ok())
-    }
-
-    /// Whether that is `rule`. Every charge asks, and comparing is quicker than decoding.
-    pub fn has_rule(&self, ledger: &impl Ledger, rule: &Rule) -> bool {
-        let (mut reader, mut is_same) =
-            (Reader { bytes: ledger.notes(), offset: self.rule_start }, true);
-        write_rule(rule, &mut |number| is_same &= reader.next() == Some(number));
-        is_same
-    }
-
-    pub fn to_notes(&self, rule: Option<&Rule>) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(64);
-        let put = &mut |number| push(&mut bytes, number);
-        let time = |time: i64| time.clamp(0, MAX_STAMP) as u64;
-        let term = |term: Term| [term.from, term.length()].map(time);
-        let flag = |is_there: bool, bit: u8| u64::from(is_there) * u64::from(bit);
-        put(self.windows.len() as u64
-            | flag(self.ban.is_some(), BAN)
-            | flag(self.strikes.is_some(), STRIKES)
-            | flag(self.overriding.is_some(), OVERRIDE)
-            | flag(self.frozen.is_some(), FROZEN));
-        for window in &self.windows {
-            term(window.term).into_iter().chain([time(window.lookback)]).for_each(&mut *put);
-        }
-        self.ban.into_iter().flat_map(term).for_each(&mut *put);
-        if let Some(Strikes { term: since, window, count, recent }) = &self.strikes {
-            let counts = [time(*window), *count, recent.len() as u64];
-            let ids = recent.iter().map(|&id| id.into());
-            term(*since).into_iter().chain(counts).chain(ids).for_each(&mut *put);
-        }
-        if let Some((lasting, quotas)) = &self.overriding {
-            term(*lasting).into_iter().chain([quotas.len() as u64]).for_each(&mut *put);
-            write_quotas(quotas, put);
-        }
-        self.frozen.into_iter().map(time).for_each(&mut *put);
-        rule.into_iter().for_each(|rule| write_rule(rule, put));
-        bytes
-    }
+    (Some(terms), reader.offset)
 }
 
-fn write_rule(rule: &Rule, put: &mut impl FnMut(u64)) {
-    let head = 4 * rule.quotas.len() as u64;
+pub(super) fn read_rule(bytes: &[u8]) -> Option<Rule> {
+    let mut reader = Reader { bytes, offset: 0 };
+    let head = reader.next()?;
+    let algorithm = match head % 4 {
+        0 => Algorithm::Log,
+        1 => Algorithm::Buckets(Buckets::new(reader.next()?).ok()?),
+        2 => Algorithm::Weighted,
+        _ => Algorithm::Fixed(reader.calendar()?),
+    };
+    Some(Rule { quotas: reader.quotas(head / 4)?, algorithm }).filter(|rule| rule.check().is_ok())
+}
+
+pub(super) fn is_rule(bytes: &[u8], rule: &Rule) -> bool {
+    let (mut stored, mut difference) = (bytes.iter(), 0);
+    write_rule(rule, &mut |byte| difference |= stored.next().map_or(1, |stored| stored ^ byte));
+    difference == 0
+}
+
+pub(super) fn write(terms: &Terms, rule: Option<&Rule>) -> Vec<u8> {
+    let Terms { windows, ban, strikes, overriding, frozen, .. } = terms;
+    let flag = |is_there: bool, bit: u8| u8::from(is_there) * bit;
+    let mut bytes = Vec::with_capacity(64);
+    let out = &mut |byte| bytes.push(byte);
+    out(windows.len() as u8
+        | flag(ban.is_some(), BAN)
+        | flag(strikes.is_some(), STRIKES)
+        | flag(overriding.is_some(), OVERRIDE)
+        | flag(frozen.is_some(), FROZEN));
+    for InUse { term, lookback } in windows {
+        put(out, [term.from, term.length(), *lookback]);
+    }
+    ban.iter().for_each(|term| put(out, [term.from, term.length()]));
+    if let Some(Strikes { term, window, count, recent }) = strikes {
+        put(out, [term.from, term.length(), *window, *count as i64, recent.len() as i64]);
+        recent.iter().for_each(|&id| put(out, [id.into()]));
+    }
+    if let Some((term, quotas)) = overriding {
+        put(out, [term.from, term.length(), quotas.len() as i64]);
+        write_quotas(quotas, out);
+    }
+    frozen.iter().for_each(|&stamp| put(out, [stamp]));
+    rule.iter().for_each(|rule| write_rule(rule, out));
+    bytes
+}
+
+fn write_rule(rule: &Rule, out: &mut impl FnMut(u8)) {
+    let head = 4 * rule.quotas.len() as i64;
     match rule.algorithm {
-        Algorithm::Log => put(head),
-        Algorithm::Buckets(count) => [head + 1, count.get()].into_iter().for_each(&mut *put),
-        Algorithm::Weighted => put(head + 2),
+        Algorithm::Log => put(out, [head]),
+        Algorithm::Buckets(count) => put(out, [head + 1, count.get() as i64]),
+        Algorithm::Weighted => put(out, [head + 2]),
         Algorithm::Fixed(Calendar { from, zone }) => {
-            let (from, zone) =
-                (from.map_or(0, |from| from.millis() + 1), zone.map_or("", Zone::name));
-            [head + 3, from as u64, zone.len() as u64].into_iter().for_each(&mut *put);
-            zone.bytes().for_each(|byte| put(byte.into()));
+            let zone = zone.map_or("", Zone::name);
+            put(out, [head + 3, from.map_or(0, |from| from.millis() + 1), zone.len() as i64]);
+            zone.bytes().for_each(&mut *out);
         }
     }
-    write_quotas(&rule.quotas, put);
+    write_quotas(&rule.quotas, out);
 }
 
-fn write_quotas(quotas: &[Quota], put: &mut impl FnMut(u64)) {
+fn write_quotas(quotas: &[Quota], out: &mut impl FnMut(u8)) {
     for Quota { limit, window } in quotas {
-        put(limit.get());
-        put(window.months().map_or(2 * window.millis(), |months| 2 * months + 1) as u64);
+        let window = window.months().map_or(2 * window.millis(), |months| 2 * months + 1);
+        put(out, [limit.get() as i64, window]);
     }
 }
 
-fn push(bytes: &mut Vec<u8>, number: u64) {
-    let (mut encoded, mut len) = ([0; 10], 0);
-    varint::write(&mut encoded, &mut len, number);
-    bytes.extend_from_slice(&encoded[..len]);
+#[inline(always)]
+fn put<const N: usize>(out: &mut impl FnMut(u8), numbers: [i64; N]) {
+    for number in numbers {
+        varint::encode(number.max(0) as u64, out);
+    }
 }
 
 struct Reader<'a> {
@@ -215,9 +139,59 @@ impl Reader<'_> {
         Some(self.next()? as i64 & MAX_STAMP)
     }
 
-    fn term(&mut self) -> Option<Term> {
-        let from = self.time()?;
-        Some(Term { from, until: MAX_STAMP.min(from + self.time()?) })
+    /// Damage must not make a term last for ages.
+    fn term(&mut self, longest: i64) -> Option<Term> {
+        Some(Term::starting(self.time()?, self.time()?.min(longest)))
+    }
+
+    fn terms(&mut self, flags: u8, terms: &mut Terms) -> Option<()> {
+        for _ in 0..(flags & WINDOWS).min(2) {
+            let (term, lookback) = (terms.current(self.term(LONGEST_USE)?), self.time()?);
+            terms.windows.extend(term.map(|term| InUse { lookback, term }));
+        }
+        if flags & BAN != 0 {
+            terms.ban = terms.current(self.term(LONGEST_TERM)?);
+        }
+        if flags & STRIKES != 0 {
+            let (term, window, count) =
+                (self.term(LONGEST_TERM)?, self.time()?, self.time()? as u64);
+            let ids = 0..self.next()?.min(RECENT_DENIALS as u64);
+            let recent = ids.map_while(|_| Some(self.next()? as u32)).collect();
+            terms.strikes = terms.current(term).map(|term| Strikes { term, window, count, recent });
+        }
+        if flags & OVERRIDE != 0 {
+            let (term, count) = (self.term(LONGEST_TERM)?, self.next()?);
+            terms.overriding = terms.current(term).zip(Some(self.quotas(count)?));
+        }
+        if flags & FROZEN != 0 {
+            terms.frozen = Some(self.time()?);
+        }
+        Some(())
+    }
+
+    /// Format 2 ended a ban with its key, which it kept at most a minute longer for that. It did
+    /// not say which window its denials count in.
+    #[cold]
+    fn format_2(&mut self, clock: Clock, death: Option<i64>) -> Terms {
+        let [until, usage_expiry, from, count] = [(); 4].map(|()| self.time().unwrap_or(0));
+        let end = death.unwrap_or(MAX_STAMP);
+        let usage_end = Some(clock.to_call(usage_expiry).min(end)).filter(|&end| end > clock.now);
+        let in_use = if until > 0 && end <= until + 60_000 { usage_end } else { death };
+        let until = until.min(end);
+        let ban =
+            Term { from: clock.now.min(clock.server).clamp(until - LONGEST_TERM, until), until };
+        let term = Term::starting(from, (end - from).clamp(0, LONGEST_TERM)).at(clock);
+        let strikes = term.map(|term| Strikes {
+            term,
+            window: 0,
+            count: count as u64,
+            recent: ArrayVec::new(),
+        });
+        Terms {
+            ban: ban.at(clock),
+            strikes: strikes.filter(|_| count > 0),
+            ..Terms::inherited(clock, in_use)
+        }
     }
 
     fn quotas(&mut self, count: u64) -> Option<Quotas> {

@@ -1,11 +1,12 @@
 //! What each limit writes, once the call is decided.
 
 use super::decide::{Standing, Verdict, own_delay};
-use super::ledger::{Charge, Event, Held, Ledger, Write};
+use super::ledger::{Edit, Event, Held, Ledger, Write};
 use super::lifetime::Life;
+use super::placing::{Placing, moves_to};
 use super::reading::Reading;
 use super::request::Mode;
-use super::writes::{self, Placing};
+use super::writes;
 use crate::error::Error;
 use crate::limit::Units;
 
@@ -15,167 +16,159 @@ pub struct Plan<'a> {
     pub write: Option<Write<'a>>,
 }
 
-pub fn plan<'a>(
-    reading: &Reading<'a>,
-    ledger: &mut impl Ledger,
-    verdict: Verdict,
-) -> Result<Plan<'a>, Error> {
-    let is_shadow = reading.limit.shadow;
+/// What a call that goes ahead does with its charge.
+enum Change {
+    None,
+    /// It gets an entry at its time, in place of any earlier charge of the call's ID.
+    Place(Held),
+    /// The earlier one becomes this, where it is.
+    Amend(Held),
+}
+
+#[inline(always)]
+pub fn plan<'a>(reading: &Reading<'a>, ledger: &mut impl Ledger, verdict: Verdict) -> Plan<'a> {
     let standing = match verdict {
-        Verdict::Admitted { delay } if !is_shadow => return go_ahead(reading, ledger, delay),
-        Verdict::Admitted { delay } => {
-            // A shadow must not stop the call, so what would be an error for it counts as a denial.
-            match own_delay(reading, ledger, delay).map(|delay| go_ahead(reading, ledger, delay)) {
-                Some(Ok(plan)) => return Ok(plan),
-                _ => Standing::Shadowed,
-            }
+        Verdict::Admitted { delay } if reading.limit.shadow => {
+            return shadow(reading, ledger, delay);
         }
+        Verdict::Admitted { delay } => return go_ahead(reading, ledger, delay),
         // Of limits with no turn in common, those that have no room now are the ones that block.
-        Verdict::Denied { is_joint } => match (own_delay(reading, ledger, 0), is_shadow) {
+        Verdict::Denied { is_joint } => match (own_delay(reading, ledger, 0), reading.limit.shadow)
+        {
             (None, true) => Standing::Shadowed,
             (None, false) => Standing::Blocked,
             (Some(_), false) if is_joint && !reading.is_ready() => Standing::Blocked,
             (Some(_), _) => Standing::Bystander,
         },
     };
-    Ok(Plan { standing, write: denial(reading, ledger, standing) })
+    Plan { standing, write: denial(reading, ledger, standing) }
 }
 
-fn go_ahead<'a>(
-    reading: &Reading<'a>,
-    ledger: &mut impl Ledger,
-    delay: i64,
-) -> Result<Plan<'a>, Error> {
-    Ok(match reading.mode {
-        Mode::Settle => Plan { standing: Standing::Settled, write: settlement(reading, ledger)? },
-        _ => Plan {
-            standing: Standing::Admitted,
-            write: admission(reading, ledger, reading.now + delay)?,
-        },
+impl Plan<'_> {
+    /// Refuses a write that the key has no room for.
+    #[inline(always)]
+    pub fn check(&self, reading: &Reading<'_>, ledger: &mut impl Ledger) -> Result<(), Error> {
+        let Some(edit) = self.write.as_ref().and_then(|write| write.edit.as_ref()) else {
+            return Ok(());
+        };
+        let room = Units::MAX.get() - reading.demand.cost.get();
+        let is_new = matches!(edit, Edit::Charge(_)) && reading.earlier.is_none();
+        if is_new
+            && self.standing != Standing::Settled
+            && reading.usages.iter().any(|usage| usage.used > room)
+        {
+            return Err(Error::Overflow);
+        }
+        ledger.check(edit)
+    }
+}
+
+/// A shadow must not stop the call, so what would be an error for it counts as a denial.
+fn shadow<'a>(reading: &Reading<'a>, ledger: &mut impl Ledger, least: i64) -> Plan<'a> {
+    let plan = own_delay(reading, ledger, least).map(|delay| go_ahead(reading, ledger, delay));
+    plan.filter(|plan| plan.check(reading, ledger).is_ok()).unwrap_or_else(|| Plan {
+        standing: Standing::Shadowed,
+        write: denial(reading, ledger, Standing::Shadowed),
     })
 }
 
-/// For a call that goes ahead at `time`.
-fn admission<'a>(
-    reading: &Reading<'a>,
-    ledger: &mut impl Ledger,
-    time: i64,
-) -> Result<Option<Write<'a>>, Error> {
-    let (cost, moves) = (reading.demand.cost.get(), reading.moving().is_some());
-    let held = match reading.earlier {
-        None if cost == 0 => return Ok(None),
-        None if reading.usages.iter().any(|usage| usage.used > Units::MAX.get() - cost) => {
-            return Err(Error::Overflow);
+#[inline(always)]
+fn go_ahead<'a>(reading: &Reading<'a>, ledger: &mut impl Ledger, delay: i64) -> Plan<'a> {
+    let Reading { record, meter, limit, demand, now, earlier, .. } = reading;
+    let (standing, event, change) = match reading.mode {
+        Mode::Settle => (Standing::Settled, Event::Settle, settlement(reading)),
+        _ => (Standing::Admitted, Event::Charge, admission(reading, now + delay)),
+    };
+    let placing = Placing { record, rule: &limit.rule, meter, event, may_drop: true };
+    let lapse = |held: Held| demand.id_life.map(|life| held.time.max(*now) + life.millis());
+    let name = demand.id.map(|id| id.bytes());
+    let write = match (change, name.zip(*earlier)) {
+        (Change::Place(held), _) => {
+            Some(placing.place(ledger, name, Held { lapse: lapse(held), ..held }, *earlier))
         }
-        None => Held::new(time, cost),
-        Some(held) if moves && writes::moves_to(&reading.meter, &held, time) => {
-            Held { time, ..held }
+        (Change::Amend(held), Some((name, before))) => {
+            // A sorted set cannot forget a member's name.
+            let lapse = lapse(held).filter(|_| ledger.salt().is_some() || held.units > 1);
+            placing.amend(ledger, name, [before, Held { lapse, ..held }])
+        }
+        _ => None,
+    };
+    Plan { standing, write }
+}
+
+/// For a call that goes ahead at `time`.
+#[inline(always)]
+fn admission(reading: &Reading<'_>, time: i64) -> Change {
+    let (cost, moves) = (reading.demand.cost.get(), reading.moving().is_some());
+    match reading.earlier {
+        None if cost > 0 => Change::Place(Held::new(time, cost)),
+        Some(held) if moves && moves_to(&reading.meter, &held, time) => {
+            Change::Place(Held { time, ..held })
         }
         // A turn can move within its bucket.
         Some(held) if moves && time > reading.now && !held.is_pooled => {
-            return in_place(reading, ledger, held, Held { time: time.max(held.time), ..held });
+            Change::Amend(Held { time: time.max(held.time), ..held })
         }
-        Some(held) if reading.demand.renew => return in_place(reading, ledger, held, held),
-        Some(_) => return Ok(None),
-    };
-    place(reading, ledger, held).map(Some)
+        Some(held) if reading.demand.renew => Change::Amend(held),
+        _ => Change::None,
+    }
 }
 
 /// For the call option `SETTLE`.
-fn settlement<'a>(
-    reading: &Reading<'a>,
-    ledger: &mut impl Ledger,
-) -> Result<Option<Write<'a>>, Error> {
-    let (Reading { meter, now, .. }, units) = (reading, reading.demand.cost.get());
-    let held = match reading.earlier {
-        None if units == 0 => return Ok(None),
-        None => Held::new(*now, units),
-        Some(held) => {
-            let is_late = units > held.units || (units > 0 && !reading.counts(&held, *now));
-            if !is_late || !writes::moves_to(meter, &held, *now) {
-                return in_place(reading, ledger, held, Held { units, ..held });
+fn settlement(reading: &Reading<'_>) -> Change {
+    let (now, units) = (reading.now, reading.demand.cost.get());
+    match reading.earlier {
+        None if units == 0 => Change::None,
+        Some(held) if units == 0 => Change::Amend(Held { units, ..held }),
+        Some(held) if reading.is_repeat() => {
+            match units > held.units && moves_to(&reading.meter, &held, now) {
+                true => Change::Place(Held { time: now, units, ..held }),
+                false => Change::Amend(Held { units, ..held }),
             }
-            Held { time: *now, units, ..held }
         }
-    };
-    place(reading, ledger, held).map(Some)
+        _ => Change::Place(Held::new(now, units)),
+    }
 }
 
-/// Puts `held` at its time, in place of any earlier charge of the call's ID.
-fn place<'a>(
-    reading: &Reading<'a>,
-    ledger: &mut impl Ledger,
-    held: Held,
-) -> Result<Write<'a>, Error> {
-    let Reading { terms, meter, limit, demand, .. } = reading;
-    let held = Held { lapse: lapse(reading, held.time), ..held };
-    let name = demand.id.map(|id| id.bytes());
-    let charge = Charge { held, name, replaces: reading.earlier, ..Charge::default() };
-    let placing =
-        Placing { terms, rule: &limit.rule, meter, event: event(reading), may_drop: true };
-    placing.write(ledger, charge)
-}
-
-/// Changes the earlier charge of the call's ID where it is, and gives its name a fresh life.
-fn in_place<'a>(
-    reading: &Reading<'a>,
-    ledger: &mut impl Ledger,
-    before: Held,
-    after: Held,
-) -> Result<Option<Write<'a>>, Error> {
-    // A sorted set cannot forget a member's name.
-    let can_forget = ledger.salt().is_some() || after.units > 1;
-    let after = Held { lapse: lapse(reading, after.time).filter(|_| can_forget), ..after };
-    let name = reading.demand.id.map_or(&[][..], |id| id.bytes());
-    writes::in_place(ledger, name, [before, after], event(reading), reading.now)
-}
-
-/// When the name of a charge that goes ahead at `time` is to be forgotten.
-fn lapse(reading: &Reading<'_>, time: i64) -> Option<i64> {
-    reading.demand.id_life.map(|life| time.max(reading.now) + life.millis())
-}
-
-fn event(reading: &Reading<'_>) -> Event {
-    if reading.mode == Mode::Settle { Event::Settle } else { Event::Charge }
-}
-
-/// A denial writes only to count toward a ban, or to keep the key for as long as it says to wait.
+/// A denial writes only to count toward a ban, or to make true the wait that it gives.
+#[inline(always)]
 fn denial<'a>(
     reading: &Reading<'a>,
     ledger: &mut impl Ledger,
     standing: Standing,
 ) -> Option<Write<'a>> {
-    let (Reading { terms, meter, demand, .. }, now) = (reading, reading.now);
+    let (Reading { record, meter, demand, .. }, now) = (reading, reading.now);
     if demand.cost.get() == 0 {
         return None;
     }
-    let outlived = |stamp| {
-        terms
-            .death
-            .is_some_and(|death| death < meter.end_of(stamp) - terms.clock.drift(meter.window()))
-    };
-    let may_be_outlived = outlived(meter.stamp(now)) || ledger.has_after(meter.stamp(now));
+    let dies_before = |time| record.death.is_some_and(|death| death < time);
+    let outlives_key =
+        |stamp| dies_before(meter.end_of(stamp) - record.clock.drift(meter.window()));
+    let may_outlive = outlives_key(meter.stamp(now)) || ledger.has_after(meter.stamp(now));
     let newest =
-        may_be_outlived.then(|| terms.newest(meter, ledger)).flatten().filter(|&it| outlived(it));
-    let dies_early =
-        newest.is_some() || terms.death.is_some_and(|death| death < Life::of_terms(terms).least);
+        may_outlive.then(|| record.newest(meter, ledger)).flatten().filter(|&it| outlives_key(it));
+    let must_write = newest.is_some()
+        || record
+            .terms
+            .as_ref()
+            .is_some_and(|terms| terms.is_cut || dies_before(Life::of_terms(terms).least));
     let ban = reading.limit.ban.filter(|ban| {
         ban.duration.millis() > 0
             && standing == Standing::Blocked
             && reading.earlier.is_none()
             && !reading.is_banned()
     });
-    if !dies_early && ban.is_none() {
+    if !must_write && ban.is_none() {
         return None;
     }
 
-    let mut terms = terms.clone();
+    let mut terms = record.to_terms();
     let strike = ban.and_then(|ban| terms.strike(ban, meter.present_window(), demand.id));
-    let event = strike.or(dies_early.then_some(Event::Expire))?;
+    let event = strike.or(must_write.then_some(Event::Expire))?;
     let mut life = Life::default();
     if let Some(newest) = newest {
         terms.keep_for(meter, newest);
         life = Life::of_charge(meter, newest.min(now), newest);
     }
-    Some(writes::of_terms(&terms, life, ledger, event))
+    Some(writes::of_terms(record, &terms, life, ledger, event))
 }

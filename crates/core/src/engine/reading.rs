@@ -6,8 +6,8 @@ use super::clock::Clock;
 use super::entries;
 use super::ledger::{Held, Ledger};
 use super::meter::{Meter, Usage};
+use super::record::Record;
 use super::request::{Claim, Demand, Mode};
-use super::terms::Terms;
 use super::wait::{self, Sight, Step, Wait};
 use crate::error::Error;
 use crate::limit::{Limit, MAX_STAMP, MAX_WINDOWS};
@@ -20,7 +20,7 @@ pub struct Reading<'a> {
     pub now: i64,
     /// The meter of the longest window.
     pub meter: Meter,
-    pub terms: Terms,
+    pub record: Record,
     /// Each window's usage.
     pub usages: ArrayVec<Usage, MAX_WINDOWS>,
     /// What an earlier call with the same ID charged, if it still counts or is to be settled.
@@ -31,44 +31,46 @@ pub struct Reading<'a> {
 
 impl<'a> Reading<'a> {
     /// `claim` is of a request that has passed its check.
-    pub fn new(
-        claim: &'a Claim<'a>,
-        mode: Mode,
-        ledger: &mut impl Ledger,
-        clock: Clock,
-    ) -> Result<Self, Error> {
+    #[inline(always)]
+    pub fn new(claim: &'a Claim<'a>, mode: Mode, ledger: &mut impl Ledger, clock: Clock) -> Self {
         let (Claim { limit, demand, .. }, now) = (claim, clock.now);
-        let (meter, terms) = (Meter::of(&limit.rule, now), Terms::read(ledger, clock));
-        let (usages, earlier, over) = Default::default();
-        let mut reading = Self { limit, demand, mode, now, meter, terms, usages, earlier, over };
+        let (meter, record) = (Meter::of(&limit.rule, now), Record::read(ledger, clock));
+        let (usages, earlier, over) = (ArrayVec::new(), None, false);
+        let mut reading = Self { limit, demand, mode, now, meter, record, usages, earlier, over };
         reading.measure(ledger);
-        // A booking from past the key's life is from a wrong clock, and must not lock its ID.
-        reading.earlier =
-            demand.id.and_then(|id| entries::by_id(ledger, id.bytes(), now)).filter(|held| {
+        if let Some(id) = demand.id {
+            // A booking from past the key's life is from a wrong clock, and must not lock its ID.
+            reading.earlier = entries::by_id(ledger, id.bytes(), now).filter(|held| {
                 held.time <= reading.last_booking()
                     && (mode == Mode::Settle || reading.counts(held, now))
             });
-        if let Some(first) = reading.cheaper_first_cost().filter(|_| !limit.shadow) {
-            return Err(Error::RepeatCostsMore(first));
         }
         reading.over = reading.is_banned() || reading.lacks_room(ledger);
-        Ok(reading)
+        reading
+    }
+
+    /// Refuses a repeat that costs more than the charge that it repeats.
+    pub fn check(&self) -> Result<(), Error> {
+        let first = self.cheaper_first_cost().filter(|_| !self.limit.shadow);
+        first.map_or(Ok(()), |first| Err(Error::RepeatCostsMore(first)))
     }
 
     /// The same limit and call, once the ledger has been written to.
-    pub fn again(mut self, ledger: &mut impl Ledger) -> Self {
-        self.terms = Terms::read(ledger, self.terms.clock);
-        self.measure(ledger);
-        self
+    pub fn again(&self, ledger: &mut impl Ledger) -> Self {
+        let record = Record::read(ledger, self.record.clock);
+        let mut reading = Self { record, usages: ArrayVec::new(), ..*self };
+        reading.measure(ledger);
+        reading
     }
 
+    #[inline(always)]
     fn measure(&mut self, ledger: &mut impl Ledger) {
-        self.usages.clear();
         for &quota in &self.limit.rule.quotas {
             self.usages.push(self.meter.with(quota).usage(ledger, self.now));
         }
     }
 
+    #[inline(always)]
     fn lacks_room(&self, ledger: &mut impl Ledger) -> bool {
         let needed = match self.earlier.filter(|held| self.counts(held, self.now)) {
             None => self.demand.cost.get(),
@@ -84,29 +86,34 @@ impl<'a> Reading<'a> {
         self.usages.iter().enumerate().any(is_full)
     }
 
+    /// Whether the call's ID has a charge that stands. `SETTLE` reaches one in an earlier period too.
+    pub fn is_repeat(&self) -> bool {
+        self.earlier.is_some_and(|held| self.meter.is_fixed() || self.counts(&held, self.now))
+    }
+
     /// Whether a call at `time` would be a repeat of `held`.
-    pub fn counts(&self, held: &Held, time: i64) -> bool {
+    fn counts(&self, held: &Held, time: i64) -> bool {
         held.entry > self.meter.horizon(time) && !held.has_lapsed(time)
     }
 
     fn last_booking(&self) -> i64 {
-        self.terms.last_booking().unwrap_or(MAX_STAMP)
+        self.record.last_booking().unwrap_or(MAX_STAMP)
     }
 
     /// A window's meter, with the limit that is in force at `time`.
     pub fn meter_at(&self, window: usize, time: i64) -> Meter {
         let quota = self.limit.rule.quotas[window];
-        self.meter.with(self.terms.overridden(quota, time).unwrap_or(quota))
+        self.meter.with(self.record.overridden(quota, time).unwrap_or(quota))
     }
 
     /// When the key's override ends, if it applies to the call.
     pub fn override_end(&self) -> Option<i64> {
-        let applies = |&quota| self.terms.overridden(quota, self.now).is_some();
-        self.limit.rule.quotas.iter().any(applies).then(|| self.terms.override_end())
+        let applies = |&quota| self.record.overridden(quota, self.now).is_some();
+        self.limit.rule.quotas.iter().any(applies).then(|| self.record.override_end())
     }
 
     pub fn is_banned(&self) -> bool {
-        self.terms.ban_end() > self.now
+        self.record.ban_end() > self.now
     }
 
     /// What the call's ID was first charged, if that is less than a repeat now asks for.
@@ -121,7 +128,7 @@ impl<'a> Reading<'a> {
         let may_book = matches!(self.mode, Mode::Reserve(_)) && self.is_banned();
         self.earlier.filter(|held| {
             (self.demand.renew && held.time <= self.now)
-                || (may_book && held.time < self.terms.ban_end())
+                || (may_book && held.time < self.record.ban_end())
         })
     }
 
@@ -133,7 +140,7 @@ impl<'a> Reading<'a> {
     /// Whether every window only gains room as time passes, so that one step finds the wait.
     pub fn is_simple(&self) -> bool {
         self.earlier.is_none()
-            && self.terms.overriding.is_none()
+            && self.override_end().is_none()
             && self.usages.iter().all(|usage| usage.ahead == 0)
     }
 
@@ -171,15 +178,15 @@ impl<'a> Reading<'a> {
         time: i64,
         sight: Sight,
     ) -> Option<Step> {
-        let time = time.max(self.terms.ban_end()).max(self.earlier.map_or(0, |held| held.time));
+        let time = time.max(self.record.ban_end()).max(self.earlier.map_or(0, |held| held.time));
         let step = match self.needed(ledger, window, time) {
             Some(units) => (self.meter_at(window, time).limit.checked_sub(units))
                 .map(|keep| self.step_to(ledger, window, (time, keep), sight)),
             None => Some(Step::done(time)),
         };
         // An override's limit, and what a repeat needs, both change with time.
-        if self.terms.overridden(self.limit.rule.quotas[window], time).is_some() {
-            let end = self.terms.override_end();
+        if self.record.overridden(self.limit.rule.quotas[window], time).is_some() {
+            let end = self.record.override_end();
             return Some(Step::to(step.map_or(end, |step| step.time.min(end))));
         }
         step.map(|step| if self.earlier.is_some() { Step::to(step.time) } else { step })

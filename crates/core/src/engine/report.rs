@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use super::Each;
 use super::clock::Clock;
 use super::decide::{ENFORCED, Standing, Verdict, first_fit};
+use super::each::Ledgers;
 use super::ledger::{Edit, Ledger};
 use super::plan::Plan;
 use super::reading::Reading;
@@ -15,26 +15,27 @@ use super::wait::{self, Wait};
 use crate::error::Error;
 
 /// The status of each limit, once the `plans` are committed.
-pub fn report<L: Ledger>(
-    readings: Each<Reading<'_>>,
+pub fn report(
+    before: &[Reading<'_>],
     plans: &[Plan<'_>],
-    ledgers: &mut [L],
+    ledgers: &mut impl Ledgers,
     verdict: Verdict,
     fields: Fields,
-) -> Each<Status> {
-    let (mut statuses, mut after) = (Each::new(), Each::new());
-    for ((reading, plan), ledger) in readings.into_iter().zip(plans).zip(&mut *ledgers) {
-        let reading = if plan.write.is_some() { reading.again(ledger) } else { reading };
+) -> Vec<Status> {
+    let has_written = plans.iter().any(|plan| plan.write.is_some());
+    let again = has_written.then(|| ledgers.each(|index, ledger| before[index].again(ledger)));
+    let after = again.as_ref().map_or(before, AsRef::as_ref);
+    let (ledgers, mut statuses) = (ledgers.as_mut(), Vec::with_capacity(after.len()));
+    for ((reading, plan), ledger) in after.iter().zip(plans).zip(&mut *ledgers) {
         let is_waiting = matches!(verdict, Verdict::Denied { .. }) && !reading.limit.shadow;
-        let mut status = describe_tightest(&reading, ledger, is_waiting, fields);
+        let mut status = describe_tightest(reading, ledger, is_waiting, fields);
         if let Verdict::Admitted { delay } = verdict {
             (status[Field::Allowed], status[Field::Wait]) = (1, delay);
             if fields.has(Field::Receipt) && plan.standing != Standing::Shadowed {
-                status.receipt = receipt(&reading, plan, ledger);
+                status.receipt = receipt(reading, plan, ledger);
             }
         }
         statuses.push(status);
-        after.push(reading);
     }
     // Waiting for one limit can bring another's bookings into reach. The longest wait allows for that.
     if after.len() > 1
@@ -45,14 +46,15 @@ pub fn report<L: Ledger>(
         && let Some(longest) = statuses.iter_mut().max_by_key(|status| status[Field::Wait])
     {
         let start = after[0].now + longest[Field::Wait];
-        longest[Field::Wait] = first_fit(&after, ledgers, ENFORCED, start).to_reply();
+        longest[Field::Wait] = first_fit(after, ledgers, ENFORCED, start).to_reply();
     }
     statuses
 }
 
 /// The units that a call could take now.
 pub fn available(claim: &Claim<'_>, ledger: &mut impl Ledger, clock: Clock) -> Result<u64, Error> {
-    let reading = Reading::new(claim, Mode::Try, ledger, clock)?;
+    let reading = Reading::new(claim, Mode::Try, ledger, clock);
+    reading.check()?;
     Ok((0..reading.usages.len()).map(|window| remaining(&reading, window)).min().unwrap_or(0))
 }
 
@@ -63,7 +65,8 @@ pub fn inspect(
     clock: Clock,
     fields: Fields,
 ) -> Result<Status, Error> {
-    let reading = Reading::new(claim, Mode::Try, ledger, clock)?;
+    let reading = Reading::new(claim, Mode::Try, ledger, clock);
+    reading.check()?;
     Ok(as_read(&reading, describe_tightest(&reading, ledger, !claim.limit.shadow, fields)))
 }
 
@@ -73,7 +76,8 @@ pub fn inspect_windows(
     ledger: &mut impl Ledger,
     clock: Clock,
 ) -> Result<Vec<Status>, Error> {
-    let reading = Reading::new(claim, Mode::Try, ledger, clock)?;
+    let reading = Reading::new(claim, Mode::Try, ledger, clock);
+    reading.check()?;
     let of_window = |window| {
         let wait =
             if claim.limit.shadow { Wait::NONE } else { window_wait(&reading, ledger, window) };
@@ -84,9 +88,9 @@ pub fn inspect_windows(
 
 /// A read cannot keep the key alive, so all room returns when the key expires, if not before.
 fn as_read(reading: &Reading<'_>, mut status: Status) -> Status {
-    if let Some(death) = reading.terms.death {
+    if let Some(death) = reading.record.death {
         let life = (death - reading.now).max(1);
-        let most = life + reading.terms.clock.drift(reading.meter.present_window());
+        let most = life + reading.record.clock.drift(reading.meter.present_window());
         for field in [Field::Wait, Field::Reset, Field::Next] {
             status[field] = if status[field] > most { life } else { status[field] };
         }
@@ -159,12 +163,12 @@ fn describe(
             Field::Used => number(usage.used),
             Field::Next => meter.falls_to(ledger, now, usage, usage.used.saturating_sub(1)) - now,
             Field::Over => reading.over.into(),
-            Field::Repeat => reading.earlier.is_some().into(),
-            Field::Banned => reading.terms.ban_end() - now,
+            Field::Repeat => reading.is_repeat().into(),
+            Field::Banned => reading.record.ban_end() - now,
             Field::Previous => number(meter.two_counts(ledger, now, usage.ahead).0),
             Field::Current => number(meter.two_counts(ledger, now, usage.ahead).1),
             Field::Now => now,
-            Field::Override => reading.terms.override_end() - now,
+            Field::Override => reading.record.override_end() - now,
         };
     }
     status

@@ -1,13 +1,14 @@
 //! A call as a value. The parser makes one from words, and the encoder makes words of one.
 
-use super::Each;
+use smallvec::SmallVec;
+
 use super::status::Fields;
 use crate::error::Error;
 use crate::limit::{Algorithm, Id, Limit, MAX_LIMITS, Quotas, Span, Storage, Time, Units};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Request<'a> {
-    pub claims: Each<Claim<'a>>,
+    pub claims: SmallVec<[Claim<'a>; 1]>,
     pub options: Options,
 }
 
@@ -70,6 +71,7 @@ pub enum Amendment<'a> {
 impl Request<'_> {
     /// Refuses the combinations that make no sense. A request must pass before it is run.
     /// `charges` is false for a read.
+    #[inline(always)]
     pub fn check(&self, charges: bool) -> Result<(), Error> {
         if !(1..=MAX_LIMITS).contains(&self.claims.len()) {
             return Err(Error::LimitCount);
@@ -85,6 +87,7 @@ impl Request<'_> {
 }
 
 impl Claim<'_> {
+    #[inline(always)]
     fn check(&self, mode: Mode, charges: bool) -> Result<(), Error> {
         let Self { limit, demand, .. } = self;
         limit.rule.check()?;

@@ -4,20 +4,23 @@ use arrayvec::ArrayVec;
 use siphasher::sip::SipHasher13;
 
 use super::clock::Clock;
-use super::entries;
-use super::ledger::{Event, Ledger};
+use super::ledger::Event;
 use super::meter::Meter;
-use crate::limit::{BanRule, Id, Quota, Quotas, Stamp};
+use crate::limit::{BanRule, DAY, Id, MAX_STAMP, Quotas, Stamp};
 
 /// How many denials' IDs are remembered.
 pub const RECENT_DENIALS: usize = 8;
+
+/// A year, and a day on which the clocks go back.
+pub const LONGEST_TERM: i64 = 367 * DAY;
+
+/// The furthest that a booking and two windows can reach.
+pub const LONGEST_USE: i64 = 3 * LONGEST_TERM;
 
 /// A key's terms as they stand at one call. [`super::notes`] reads and writes them.
 #[derive(Clone, Debug)]
 pub struct Terms {
     pub clock: Clock,
-    /// When the key expires, on the call's clock.
-    pub death: Option<i64>,
     /// The longest window in use besides the recorded rule's, then one that stands for the rest.
     pub windows: ArrayVec<InUse, 2>,
     pub ban: Option<Term>,
@@ -27,8 +30,8 @@ pub struct Terms {
     pub frozen: Option<Stamp>,
     /// Whether the key's notes say something else, such as a term that has ended.
     pub is_stale: bool,
-    /// Where the rule starts in those notes.
-    pub rule_start: usize,
+    /// Whether one of them was cut to its length, and would start afresh at each call until that is written.
+    pub is_cut: bool,
 }
 
 /// A stretch of time on the callers' clock.
@@ -82,34 +85,24 @@ impl Term {
 }
 
 impl Terms {
-    /// The call's own time if the key is not banned.
-    pub fn ban_end(&self) -> i64 {
-        self.ban.map_or(self.clock.now, |ban| ban.until.max(self.clock.now))
+    pub fn none(clock: Clock) -> Self {
+        let (windows, ban, strikes, overriding, frozen, is_stale, is_cut) = Default::default();
+        Self { clock, windows, ban, strikes, overriding, frozen, is_stale, is_cut }
     }
 
-    /// The same for its override.
-    pub fn override_end(&self) -> i64 {
-        let now = self.clock.now;
-        self.overriding.as_ref().map_or(now, |(term, _)| term.until.max(now))
+    /// A key that has recorded nothing is taken to have some window in use `until` it expires.
+    pub fn inherited(clock: Clock, until: Option<i64>) -> Self {
+        let term = until.map(|until| Term::starting(clock.now, LONGEST_USE.min(until - clock.now)));
+        let windows = term.map(|term| InUse { lookback: MAX_STAMP, term }).into_iter().collect();
+        Self { windows, is_stale: true, ..Self::none(clock) }
     }
 
-    /// What the override puts in the place of `quota` at `time`, if anything.
-    pub fn overridden(&self, quota: Quota, time: i64) -> Option<Quota> {
-        let (_, quotas) = self.overriding.as_ref().filter(|(term, _)| time < term.until)?;
-        let named = quotas.iter().filter(|other| other.window == quota.window);
-        named.min_by_key(|other| other.limit).copied()
-    }
-
-    /// No booking is later than this, if the key can tell. Only a wrong clock or an edit by hand
-    /// can have put a stamp past it.
-    pub fn last_booking(&self) -> Option<i64> {
-        self.windows.iter().map(|window| window.term.until).chain(self.death).max()
-    }
-
-    /// The latest stamp that the key must outlive. One from a wrong clock could keep it for years.
-    pub fn newest(&self, meter: &Meter, ledger: &mut impl Ledger) -> Option<Stamp> {
-        let bound = meter.reach(self.clock.now).max(self.last_booking().unwrap_or(0));
-        entries::last_through(ledger, bound)
+    /// A stored term as it stands now.
+    pub fn current(&mut self, stored: Term) -> Option<Term> {
+        let term = stored.at(self.clock);
+        self.is_stale |= term != Some(stored);
+        self.is_cut |= term.is_some_and(|term| term != stored);
+        term
     }
 
     /// The latest stamp that no window in use looks back to.

@@ -13,28 +13,29 @@
 use super::entries;
 use super::ledger::Ledger;
 use super::meter::Meter;
-use super::terms::Terms;
+use super::record::Record;
 use crate::limit::Stamp;
 
-/// The expiry to set after a charge at `stamp`, on the call's clock, and the latest stamp that no
-/// other window can need.
+/// The expiry to set after a charge at `stamp`, and the latest stamp that no other window can need.
 pub fn after_charge(
-    terms: &Terms,
+    record: &Record,
     meter: &Meter,
     ledger: &mut impl Ledger,
     stamp: Stamp,
 ) -> (Option<i64>, Stamp) {
-    let (now, window) = (terms.clock.now, meter.window());
-    let (Some(death), Some(newest)) = (terms.death, terms.newest(meter, ledger)) else {
-        return (Some(stamp + 2 * window), Stamp::MAX);
+    let set = |time| Some(record.clock.to_server(time)).filter(|_| Some(time) != record.death);
+    let (now, window) = (record.clock.now, meter.window());
+    let (Some(death), Some(newest)) = (record.death, record.newest(meter, ledger)) else {
+        return (set(stamp + 2 * window), Stamp::MAX);
     };
     let (last, gap, life) = (newest.max(stamp), death - newest, death - now);
     let own = last + 2 * window;
     // With `AT`, the gap changes as the server's clock runs, so only a far expiry means anything.
-    if now != terms.clock.server {
+    // It is set again only when half a window is gone, so a window may be twice the life left.
+    if now != record.clock.server {
         return match gap.min(life) > 2 * window {
-            true => ((death <= own).then_some(own + window / 64), now - life),
-            false => ((death < own - window / 2).then_some(own), Stamp::MAX),
+            true => (set(death.max(own)), now - 2 * life),
+            false => (set(if death < own - window / 2 { own } else { death }), Stamp::MAX),
         };
     }
     let is_on_trial = gap == 2 * window + 1 && last == now;
@@ -49,5 +50,5 @@ pub fn after_charge(
             let expiry = death.max(own + if last > now { 3 } else { 1 });
             (expiry ^ ((expiry - last + 1) & 1), now - life)
         };
-    (Some(expiry).filter(|&expiry| expiry != death), droppable)
+    (set(expiry), droppable)
 }

@@ -71,7 +71,7 @@ impl Packed<Memory> {
     /// The same ledger in `image`, which is empty.
     pub fn move_to<I: Image>(self, mut image: I) -> Packed<I> {
         image.replace(self.image.bytes);
-        Packed { is_reshaped: true, ..Packed::with_head(image, self.head) }
+        Packed { head: self.head, is_reshaped: true, ..Packed::blank(image) }
     }
 }
 
@@ -103,9 +103,9 @@ impl<I: Image> Packed<I> {
     }
 
     fn load(&mut self, Contents { entries, mut names, index }: Contents) {
-        let mut fresh = Packed::default();
-        fresh.head =
+        let head =
             Head { salt: self.head.salt, new_notes: Some(self.notes().into()), ..Head::default() };
+        let mut fresh = Packed { head, ..Packed::default() };
         let ends =
             names.iter().map(|named| (named.held.stamp, named.held.lapse.unwrap_or(MAX_STAMP)));
         let ends = ends.reduce(|a, b| (a.0.max(b.0), a.1.max(b.1).min(MAX_STAMP)));

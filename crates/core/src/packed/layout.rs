@@ -39,6 +39,7 @@ pub enum Unreadable {
 struct Decoder<'a>(&'a [u8]);
 
 impl Decoder<'_> {
+    #[inline(always)]
     fn take<const LEN: usize>(&mut self) -> u64 {
         let word = match (self.0.first_chunk(), self.0.first_chunk::<LEN>()) {
             (Some(word), _) => *word,
@@ -57,12 +58,14 @@ impl Decoder<'_> {
         Root { page: self.take::<3>() as u32, height: (self.take::<1>() as u8).min(MAX_HEIGHT) }
     }
 
+    #[inline(always)]
     fn cursor(&mut self) -> Cursor {
         Cursor { before: self.take::<7>(), stamp: self.stamp(), offset: self.take::<4>() as usize }
     }
 }
 
 /// Writes little-endian integers, each of the given length, and moves past them.
+#[inline(always)]
 fn put<const N: usize>(bytes: &mut &mut [u8], fields: [(u64, usize); N]) {
     let (mut start, rest) =
         std::mem::take(bytes).split_at_mut(fields.iter().map(|field| field.1).sum());
@@ -79,25 +82,26 @@ impl Head {
     /// The fewest bytes that a value can have.
     pub const MIN_VALUE: usize = 45;
 
-    pub fn read(value: &[u8]) -> Result<Self, Unreadable> {
-        let mut head = Self::default();
+    /// Fills a blank head from `value`.
+    #[inline(always)]
+    pub fn read(&mut self, value: &[u8]) -> Result<(), Unreadable> {
         let stored_len = match *value {
-            [] => return Ok(head),
+            [] => return Ok(()),
             [a, b, c, format, ..] if [a, b, c] == MAGIC && value.len() >= Self::MIN_VALUE => {
                 match format {
-                    2 | FORMAT => head.read_sections(value, format).ok_or(Unreadable::Damaged)?,
-                    1 => head.read_format_1(Decoder(&value[4..]), value.len()),
+                    2 | FORMAT => self.read_sections(value, format).ok_or(Unreadable::Damaged)?,
+                    1 => self.read_format_1(Decoder(&value[4..]), value.len()),
                     _ => return Err(Unreadable::Version(format)),
                 }
             }
             _ => return Err(Unreadable::Foreign),
         };
         let is_whole = stored_len as u16 == value.len() as u16
-            && head.tail.end <= value.len()
-            && (head.space.top == 0 || head.offset_of(head.space.top) < value.len());
-        let is_sane = head.front.stamp <= head.newest
-            && (head.total > 0 || notes::stand_alone(head.notes(value)));
-        if is_whole && is_sane { Ok(head) } else { Err(Unreadable::Damaged) }
+            && self.tail.end <= value.len()
+            && (self.space.top == 0 || self.offset_of(self.space.top) < value.len());
+        let is_sane = self.front.stamp <= self.newest
+            && (self.total > 0 || notes::stand_alone(self.notes(value)));
+        if is_whole && is_sane { Ok(()) } else { Err(Unreadable::Damaged) }
     }
 
     pub fn notes<'a>(&'a self, value: &'a [u8]) -> &'a [u8] {
@@ -106,6 +110,7 @@ impl Head {
 
     /// Gives the low bits of the length that the value was written with. Format 2 had a section for
     /// a ban in place of the notes, and no lapse of the names.
+    #[inline(always)]
     fn read_sections(&mut self, value: &[u8], format: u8) -> Option<u64> {
         let mut prefix = Decoder(&value[4..]);
         self.len = 4 * prefix.take::<1>() as usize;

@@ -50,6 +50,7 @@ impl<I: Image> Packed<I> {
     }
 
     /// Adds to the entry at `stamp`, which need not exist, or takes from it.
+    #[inline(always)]
     pub(super) fn add(&mut self, stamp: Stamp, change: i64) {
         let is_first = self.head.total == 0;
         self.head.total = self.head.total.saturating_add_signed(change);
@@ -88,6 +89,7 @@ impl<I: Image> Packed<I> {
 
     /// The usual charge: one at or after the newest entry, with room in the tail. It takes in the
     /// newest entry if that is stamped `joined`.
+    #[inline(always)]
     fn append(&mut self, joined: Stamp, stamp: Stamp, units: u64, is_first: bool) -> bool {
         let (tail, newest) = (self.head.tail.clone(), self.head.newest);
         let (start, previous, held) = if tail.is_empty() {

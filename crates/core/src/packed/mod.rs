@@ -60,19 +60,27 @@ pub struct Packed<I> {
 
 impl Default for Packed<Memory> {
     fn default() -> Self {
-        Self::with_head(Memory::default(), Head::default())
+        Self::blank(Memory::default())
     }
 }
 
 impl<I: Image> Packed<I> {
     /// Opens the ledger in `image`. An image with no bytes is an empty ledger.
     pub fn open(image: I) -> Result<Self, Unreadable> {
-        Head::read(image.bytes()).map(|head| Self::with_head(image, head))
+        let mut packed = Self::blank(image);
+        packed.read().map(|()| packed)
     }
 
-    fn with_head(image: I, head: Head) -> Self {
-        let (now, wanted_marks, last_home, is_reshaped) = Default::default();
+    /// A ledger that is empty until [`Self::read`]. The two steps let a caller open one in place.
+    #[inline(always)]
+    pub fn blank(image: I) -> Self {
+        let (head, now, wanted_marks, last_home, is_reshaped) = Default::default();
         Self { image, head, max_len: MAX_LEN, now, wanted_marks, last_home, is_reshaped }
+    }
+
+    #[inline(always)]
+    pub fn read(&mut self) -> Result<(), Unreadable> {
+        self.head.read(self.image.bytes())
     }
 
     /// Lowers the size limit from [`MAX_LEN`].
@@ -225,6 +233,7 @@ impl<I: Image> Ledger for Packed<I> {
         self.image.expiry()
     }
 
+    #[inline(always)]
     fn check(&mut self, edit: &Edit<'_>) -> Result<(), Error> {
         match edit {
             Edit::Charge(charge) if self.head.newest <= charge.drop_through => Ok(()),

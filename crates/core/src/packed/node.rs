@@ -190,6 +190,7 @@ impl<const ROOM: usize> Writer<ROOM> {
         &self.bytes[..self.len]
     }
 
+    #[inline(always)]
     pub fn push(&mut self, record: Record, level: Level) {
         let gap = ((record.key - self.previous) & MAX_STAMP) as u64;
         (self.last, self.previous) = (self.len, record.key);

@@ -15,6 +15,7 @@ pub fn quotas(word: &[u8]) -> Result<Quotas, Error> {
 }
 
 /// Adds those, or gives false for a word that does not start as a rule does, and may be a window.
+#[inline(always)]
 pub(super) fn add_quotas(word: &[u8], quotas: &mut Quotas) -> Result<bool, Error> {
     // The usual spelling is read in one pass. From where the word departs from it, it is read as typed.
     let mut rest = word;
@@ -41,6 +42,7 @@ pub(super) fn add_quotas(word: &[u8], quotas: &mut Quotas) -> Result<bool, Error
     add_as_typed(word, rest, quotas)
 }
 
+#[cold]
 fn add_as_typed(word: &[u8], mut rest: &[u8], quotas: &mut Quotas) -> Result<bool, Error> {
     if word.len() > MAX_LEN {
         return Err(Error::Rule.in_word(word));

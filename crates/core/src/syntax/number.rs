@@ -11,6 +11,7 @@ const MAX_LEN: usize = 64;
 const INVALID: u64 = u64::MAX;
 
 /// The number that `text` starts with, if it has 1 to 19 digits, and the rest. Those cannot overflow.
+#[inline(always)]
 pub(super) fn leading_integer(text: &[u8]) -> (Option<u64>, &[u8]) {
     let (mut value, mut len) = (0, 0);
     while let Some(digit @ 0..10) = text.get(len).map(|byte| byte.wrapping_sub(b'0')) {
@@ -81,6 +82,7 @@ fn length(text: &[u8], bare_unit: bool) -> Result<Length, Error> {
 }
 
 /// Reads the usual forms, `60`, `60s` and `s`, off the start of `text`.
+#[inline(always)]
 pub(super) fn usual_millis(text: &[u8], bare_unit: bool) -> Option<(u64, &[u8])> {
     let (whole, rest) = leading_integer(text);
     let (unit, rest) = match rest {

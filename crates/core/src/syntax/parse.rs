@@ -10,10 +10,15 @@ use crate::limit::{
     Time, Zone,
 };
 
-/// The words of a command that takes a rule. Only `SW.INFO` may leave it out: its one limit then has
-/// no quotas.
-pub fn parse<'a, W: AsRef<[u8]>>(command: Command, words: &'a [W]) -> Result<Request<'a>, Error> {
-    let (mut parser, mut request) = (Parser::new(command, words), Request::default());
+/// Fills an empty `request` from the words of a command that takes a rule. Only `SW.INFO` may leave
+/// that out: its one limit then has no quotas.
+#[inline(always)]
+pub fn parse<'a, W: AsRef<[u8]>>(
+    command: Command,
+    words: &'a [W],
+    request: &mut Request<'a>,
+) -> Result<(), Error> {
+    let mut parser = Parser::new(command, words);
     loop {
         request.claims.push(Claim::default());
         let claim = request.claims.last_mut().expect("just pushed");
@@ -23,7 +28,7 @@ pub fn parse<'a, W: AsRef<[u8]>>(command: Command, words: &'a [W]) -> Result<Req
             parser.options(claim, &mut request.options)?;
             return match parser.limit_option {
                 Some(option) => Err(Error::Needs(option.token(), "a rule")),
-                None => Ok(request),
+                None => Ok(()),
             };
         }
         if command.is_counter() {
@@ -41,8 +46,7 @@ pub fn parse<'a, W: AsRef<[u8]>>(command: Command, words: &'a [W]) -> Result<Req
     if request.options.mode == Mode::Settle && parser.lacks_cost {
         return Err(Error::Needs("SETTLE", "a COST for each limit"));
     }
-    request.check(command.charges())?;
-    Ok(request)
+    request.check(command.charges())
 }
 
 /// The words of a command that changes a key without a rule, and its `AT`. The first word is the key.
@@ -115,6 +119,7 @@ impl<'a, W: AsRef<[u8]>> Parser<'a, W> {
     }
 
     /// Reads a rule in either form, and gives the store that this form asks for.
+    #[inline(always)]
     fn rule(&mut self, quotas: &mut Quotas) -> Result<Storage, Error> {
         let Some(word) = self.next() else { return Err(Error::Incomplete) };
         if list::add_quotas(word, quotas)? {
@@ -142,6 +147,7 @@ impl<'a, W: AsRef<[u8]>> Parser<'a, W> {
     }
 
     /// Reads a limit's options, to the end or through an `AND`. Gives true in that case.
+    #[inline(always)]
     fn options(&mut self, claim: &mut Claim<'a>, options: &mut Options) -> Result<bool, Error> {
         let Claim { limit, demand, .. } = claim;
         let (mut has_more, mut calendar, mut after) = (false, Calendar::default(), None);

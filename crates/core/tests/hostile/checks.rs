@@ -2,8 +2,7 @@
 
 use sliding_window_core::Error;
 use sliding_window_core::engine::{
-    self, Amendment, Clock, Event, Field, Fields, Held, Ledger, Receipt, Request, Standing,
-    Verdict, notes,
+    self, Amendment, Clock, Event, Field, Fields, Held, Ledger, Receipt, Request, Standing, Verdict,
 };
 use sliding_window_core::limit::{MAX_STAMP, Time, Units};
 use sliding_window_core::packed::{Memory, Packed};
@@ -27,9 +26,9 @@ pub fn arguments(input: &[u8]) {
     let is_one_line = |error: Error| assert!(!error.to_string().contains(['\r', '\n', '\0']));
     for command in COMMANDS {
         let mut encoded = Vec::new();
-        let Ok(mut request) = syntax::parse(command, &words).map_err(is_one_line) else { continue };
+        let Ok(mut request) = parse(command, &words).map_err(is_one_line) else { continue };
         syntax::encode(command, &request, |word| encoded.push(word.to_vec()));
-        let mut again = syntax::parse(command, &encoded[1..]).unwrap();
+        let mut again = parse(command, &encoded[1..]).unwrap();
         request.claims.iter_mut().chain(&mut again.claims).for_each(|claim| claim.position = 0);
         assert_eq!(again, request);
         let mut ledgers = Vec::from_iter(request.claims.iter().map(|_| Packed::default()));
@@ -58,7 +57,7 @@ pub fn arguments(input: &[u8]) {
 pub fn packed_value(input: &[u8]) {
     let expiry = input.len().is_multiple_of(3).then_some(SERVER + 60_000);
     let Ok(packed) = Packed::open(Memory { bytes: input.to_vec(), expiry }) else { return };
-    let mut ledgers = [packed];
+    let mut ledgers = vec![packed];
     let total = ledgers[0].units_after(-1);
     for keep in [total / 2, 0, total.saturating_sub(1)] {
         let stamp = ledgers[0].last_to_leave(keep).unwrap_or(0);
@@ -85,10 +84,15 @@ pub fn packed_value(input: &[u8]) {
             "k 5/month FIXED TZ Asia/Tokyo ID id5 COST 9 SETTLE",
         ] {
             let words = Vec::from_iter(call.split(' '));
-            charge(&mut ledgers, syntax::parse(Command::MultiAcquire, &words).unwrap(), now);
+            charge(&mut ledgers, parse(Command::MultiAcquire, &words).unwrap(), now);
         }
     }
     assert!(ledgers[0].image().bytes.len() <= 4 * input.len() + (256 << 10));
+}
+
+pub fn parse<'a>(command: Command, words: &'a [impl AsRef<[u8]>]) -> Result<Request<'a>, Error> {
+    let mut request = Request::default();
+    syntax::parse(command, words, &mut request).map(|()| request)
 }
 
 const SERVER: i64 = 1_800_000_000_000;
@@ -98,10 +102,10 @@ fn amend(ledger: &mut Packed<Memory>, amendment: &Amendment<'_>, now: Time) {
     let before = ledger.image().bytes.clone();
     let event = engine::amend(amendment, ledger, clock).ok().and_then(|amended| amended.event);
     assert!(event.is_some() || ledger.image().bytes == before);
-    assert!(notes::recorded_rule(ledger, clock).is_none_or(|rule| rule.check().is_ok()));
+    assert!(engine::recorded_rule(ledger, clock).is_none_or(|rule| rule.check().is_ok()));
 }
 
-fn charge(ledgers: &mut [Packed<Memory>], mut request: Request<'_>, now: Time) {
+fn charge(ledgers: &mut Vec<Packed<Memory>>, mut request: Request<'_>, now: Time) {
     let Ok(clock) = Clock::new(Some(now), SERVER) else { return };
     let windows = engine::inspect_windows(&request.claims[0], &mut ledgers[0], clock);
     assert!(windows.ok().is_none_or(|windows| !windows.is_empty()));

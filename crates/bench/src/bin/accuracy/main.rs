@@ -94,7 +94,7 @@ fn replay(
         };
         let request = engine::Request { claims: [claim].into(), ..Default::default() };
         let (ledgers, clock) =
-            (std::slice::from_mut(&mut client.ledger), Clock::new(None, time.millis())?);
+            (std::array::from_mut(&mut client.ledger), Clock::new(None, time.millis())?);
         if let Verdict::Denied { .. } = engine::charge(&request, ledgers, clock)?.verdict {
             continue;
         }
