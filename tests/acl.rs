@@ -64,7 +64,8 @@ fn reads_and_writes_have_their_categories_and_key_permissions() {
         "SW.TTL k 5/h",
         "SWC.AVAILABLE k 5/h",
         "SWC.TTL k 5/h",
-        "SW.INFO k 5/h",
+        "SW.INFO k 5/h ID a BAN 1m",
+        "SW.INFO k",
     ] {
         reader.run(call);
         assert_eq!(reads.attempt::<Value>(call).is_ok(), has_categories);
@@ -77,11 +78,32 @@ fn reads_and_writes_have_their_categories_and_key_permissions() {
         "SW.REFUND k a 1",
         "SW.SETTLE k a 1",
         "SW.BAN k 1m",
+        "SW.OVERRIDE k 1m 9/h",
+        "SW.RESET k",
     ] {
         assert!(
             reader.error(call).starts_with("NOPERM") && reads.error(call).starts_with("NOPERM")
         );
         assert_eq!(writes.attempt::<Value>(call).is_ok(), has_categories);
+    }
+}
+
+#[test]
+fn overrides_and_resets_are_granted_apart_from_charges() {
+    let server = Server::start();
+    let routes = "+eval +fcall +multi +exec ~mine:*";
+    let mut app = user(&server, "app", &format!("{routes} +sw.acquire +sw.macquire"));
+    let mut support = user(&server, "support", &format!("{routes} +sw.override +sw.reset"));
+    for (call, is_a_charge) in [
+        ("SW.ACQUIRE KEY 99/h", true),
+        ("SW.MACQUIRE mine:other 9/h ID a COST 1 AND KEY 99/h ID a COST 2 SETTLE", true),
+        ("SW.OVERRIDE KEY 1d 500/h", false),
+        ("SW.RESET KEY", false),
+    ] {
+        for (redis, may) in [(&mut app, is_a_charge), (&mut support, !is_a_charge)] {
+            assert_eq!(is_allowed(&server, redis, &call.replace("KEY", "mine:k")), may, "{call}");
+            assert!(!is_allowed(&server, redis, &call.replace("KEY", "theirs")), "{call}");
+        }
     }
 }
 

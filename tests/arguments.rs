@@ -121,13 +121,17 @@ fn bad_arguments_are_named_and_change_nothing() {
         ("SW.ACQUIRE k 60 5 BAN forever", "BAN duration must be"),
         ("SW.ACQUIRE k 60 5 BAN 1m AFTER 0", "AFTER must be"),
         ("SW.ACQUIRE k 60 5 SCORES minutes", "SCORES must be s, ms, us or ns; got 'minutes'"),
-        ("SW.REFUND k receipt 1 1", "wrong number of arguments"),
+        ("SW.REFUND k receipt 1 1", "unknown option '1'"),
+        ("SW.REFUND k receipt 1 AT", "AT needs a value"),
+        ("SW.SETTLE k receipt 1 AT soon", "got 'soon'"),
+        ("SW.SETTLE k receipt 1 FOR 1m", "unknown option 'FOR'"),
         ("SW.ACQUIRE k 60 5 COST", "COST needs a value"),
         ("SW.ACQUIRE k 60 5 COST 1 COST 1", "COST is given twice"),
         ("SW.MACQUIRE a 60 5 AT 1 AND b 60 5 AT 1", "AT is given twice"),
-        ("SW.ACQUIRE k 60 5 FIXED", "unknown option 'FIXED'"),
         ("SW.INFO k 60 5 FORCE", "unknown option 'FORCE'"),
-        ("SW.ACQUIRE k 60 5 BUCKETS 6", "unknown option 'BUCKETS'"),
+        ("SW.INFO k 60 5 ID a COST 1 SETTLE", "unknown option 'SETTLE'"),
+        ("SW.TTL k 60 5 BUCKETS 6", "unknown option 'BUCKETS'"),
+        ("SW.AVAILABLE k 60 5 FIXED", "unknown option 'FIXED'"),
         ("SW.ACQUIRE k 60 5 AND b 60 5", "unknown option 'AND'"),
         ("SW.AVAILABLE k 60 5 COST 1", "this command accepts PACKED, SCORES, AT"),
         ("SW.TTL k 60 5 WITHINFO", "unknown option"),
@@ -153,6 +157,8 @@ fn options_that_make_no_sense_together_are_both_named() {
         ("BUCKETS 6", "FIXED"),
         ("WEIGHTED", "FIXED"),
         ("FORCE", "RESERVE 1m"),
+        ("FORCE", "SETTLE ID a COST 1"),
+        ("RESERVE 1m", "SETTLE ID a COST 1"),
         ("WEIGHTED", "RESERVE 1m"),
         ("FIXED", "RESERVE 1m"),
         ("WITHINFO", "RETURN used"),
@@ -176,7 +182,14 @@ fn options_that_make_no_sense_together_are_both_named() {
         &mut redis,
         "SW.ACQUIRE k 5/m RENEW !! ERR ... RENEW needs ID
         SW.ACQUIRE k 5/m AFTER 2 !! ERR ... AFTER needs BAN
+        SW.ACQUIRE k 5/m FOR 1m !! ERR ... FOR needs ID
         SWC.INCR k 5/m FROM 0 !! ERR ... FROM needs FIXED
+        SWC.INCR k 5/d TZ Asia/Tokyo !! ERR ... TZ needs FIXED
+        SWC.INCR k 5/d WEIGHTED TZ Z !! ERR ... TZ needs FIXED
+        SW.ACQUIRE k 5/m COST 1 SETTLE !! ERR ... SETTLE ... ID
+        SW.ACQUIRE k 5/m ID a SETTLE !! ERR ... SETTLE ... COST
+        SW.MACQUIRE a 5/m ID a COST 1 AND b 5/m COST 1 SETTLE !! ERR ... SETTLE ... ID
+        SW.MACQUIRE a 5/m ID a SETTLE AND b 5/m ID a COST 1 !! ERR ... SETTLE ... COST
         SWC.INCR k 5/m SCORES s !! ERR ... SCORES ... BUCKETS
         SW.MACQUIRE a 5/m BAN 1m AND b 5/m AFTER 2 !! ERR ... AFTER needs BAN
         SW.MACQUIRE a 5/m RESERVE 1m AND b 5/m FIXED !! ERR ... RESERVE ... FIXED",
@@ -190,13 +203,28 @@ fn a_word_in_an_error_stays_short_text() {
     let word = [b"\r\n+OK\0\xff%s".as_slice(), &[b'x'; 1_000_000]].concat();
     let options =
         ["", "COST", "ID", "BUCKETS", "FIXED FROM", "SCORES", "BAN", "BAN 1 AFTER", "NAME"];
-    let calls = options.iter().chain(&["AT", "RESERVE", "RETURN"]);
+    let calls = options.iter().chain(&["ID a FOR", "FIXED TZ", "AT", "RESERVE", "RETURN"]);
     let calls = calls.map(|option| format!("SW.MACQUIRE k 60 5 {option}"));
     let others = ["SW.ACQUIRE k", "SW.ACQUIRE k 60", "SW.SETTLE k a", "SW.BAN k", "SW.TOP"];
-    for call in calls.chain(others.map(String::from)) {
+    let more = ["SW.INFO k", "SW.OVERRIDE k", "SW.OVERRIDE k 1h", "SW.RESET k", "SW.RESET k AT"];
+    for call in calls.chain(others.into_iter().chain(more).map(String::from)) {
         let error = command(&call).arg(&word).exec(&mut *redis).unwrap_err().to_string();
         assert!(error.contains(r"+OK\x00\xff%sxxx") && error.len() < 300, "{call}: {error}");
         assert!(error.contains(r"'\r\n+OK"), "{call}: {error}");
     }
     assert_eq!(redis.text("PING"), "PONG");
+}
+
+#[test]
+fn acquire_takes_an_algorithm_as_the_other_charges_do() {
+    each(VARIANTS, |redis, variant| {
+        for (call, now) in [0, 1000, 2000, HOUR, HOUR + 40 * MINUTE].into_iter().enumerate() {
+            let fields = "allowed,used,wait_ms,reset_ms,previous";
+            let words = format!("1h 2 {} AT {now} RETURN {fields}", variant.0);
+            let [one, several] = ["SW.ACQUIRE one", "SW.MACQUIRE several"]
+                .map(|start| flatten(&redis.query(&format!("{start} {words}"))));
+            assert_eq!(one, several, "call {call}");
+        }
+        assert_eq!(redis.text("TYPE one"), redis.text("TYPE several"));
+    });
 }

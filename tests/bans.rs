@@ -25,25 +25,7 @@ fn the_nth_denial_bans_and_later_ones_neither_extend_nor_write() {
 }
 
 #[test]
-fn denials_count_for_one_window_from_the_first_of_them() {
-    play_each(
-        VARIANTS,
-        "CHARGE k 1h 0 BAN 1d AFTER 3 AT 1000 RETURN banned_ms => 0
-        CHARGE k 1h 0 BAN 1d AFTER 3 AT 3600000 RETURN banned_ms => 0
-        CHARGE k 1h 0 BAN 1d AFTER 3 AT 3601000 RETURN banned_ms => 0
-        CHARGE k 1h 0 BAN 1d AFTER 3 AT 3602000 RETURN banned_ms => 0
-        CHARGE k 1h 9 BAN 1d AFTER 3 AT 3603000 => 1
-        CHARGE k 1h 0 BAN 1d AFTER 3 AT 7200999 RETURN banned_ms => 86400000",
-    );
-    play_alone(
-        "SW.ACQUIRE k 1/m,9/h BAN 1d AFTER 2 COST 2 AT 0 RETURN banned_ms => 0
-        AGE 3584000
-        SW.ACQUIRE k 1/m,9/h BAN 1d AFTER 2 COST 2 AT 3599999 RETURN banned_ms => 86400000",
-    );
-}
-
-#[test]
-fn a_ban_stops_all_but_force_and_repeats() {
+fn a_ban_stops_all_but_force_and_settling() {
     play_each(
         VARIANTS,
         "CHARGE k 1h 10 ID paid AT 0 => 1
@@ -54,23 +36,44 @@ fn a_ban_stops_all_but_force_and_repeats() {
         AVAILABLE k 1h 10 AT 0 == 0
         TTL k 1h 10 AT 1000 == 599000
         TTL k 1h 10 COST 11 AT 1000 == -1
-        CHARGE k 1h 10 ID paid AT 0 RETURN allowed,repeat == 1 1
+        CHARGE k 1h 10 ID paid AT 0 RETURN allowed,over,wait_ms,receipt == 0 1 600000 nil
+        CHARGE k 1h 10 ID paid RENEW AT 1000 RETURN allowed,wait_ms == 0 599000
+        SW.MACQUIRE free 1h 10 OPTIONS AND k 1h 10 OPTIONS ID paid AT 0 == 0
+        CHARGE k 1h 10 ID paid FORCE AT 0 RETURN allowed,repeat,used == 1 1 1
         CHARGE k 1h 10 COST 2 FORCE AT 0 RETURN allowed,over,used,banned_ms => 1 1 3 600000
-        SW.SETTLE k paid 4 => 1
+        SW.SETTLE k paid 3 AT 0 => 1
+        CHARGE k 1h 10 ID paid COST 4 SETTLE AT 0 RETURN allowed,used,banned_ms => 1 6 600000
         AVAILABLE k 1h 10 AT 599999 == 0
-        AVAILABLE k 1h 10 AT 600000 == 4",
+        AVAILABLE k 1h 10 AT 600000 == 4
+        CHARGE k 1h 10 ID paid AT 600000 RETURN allowed,repeat == 1 1",
     );
 }
 
 #[test]
-fn nothing_is_booked_in_a_ban_and_a_wait_is_the_later_of_ban_and_room() {
+fn a_wait_is_the_later_of_ban_and_room() {
     play_each(
         RESERVING,
         "SW.BAN k 10m AT 59999
-        CHARGE k 1h 1 RESERVE 1d AT 59999 RETURN allowed,wait_ms == 0 600000
+        CHARGE k 1h 1 AT 59999 RETURN allowed,wait_ms == 0 600000
         CHARGE k 1h 1 FORCE AT 59999
         CHARGE k 1h 1 AT 59999 RETURN allowed,wait_ms,banned_ms == 0 3600000 600000",
     );
+}
+
+#[test]
+fn a_ban_lasts_its_length_whatever_is_done_to_the_expiry() {
+    for upset in upsets("k", 2 * MINUTE) {
+        let transcript = format!(
+            "SW.BAN k 1d AT 0
+            {upset}
+            CHARGE k 10m 10 FORCE AT 1000 RETURN allowed,banned_ms => 1 86399000
+            PTTL k => 86100000..{}
+            AGE 80000000
+            CHARGE k 10m 10 AT 86399999 RETURN allowed,wait_ms => 0 1",
+            DAY + 20 * MINUTE
+        );
+        play_each(VARIANTS, &transcript);
+    }
 }
 
 #[test]
@@ -103,7 +106,7 @@ fn a_key_outlives_both_its_ban_and_its_units() {
             SW.BAN short 1s AT 0
             CHARGE long 1h 1 ID a AT 0
             CHARGE long 1h 1 BAN 7d AT 0 => 0
-            SW.SETTLE long a 0 => 1
+            SW.SETTLE long a 0 AT 0 => 1
             CHARGE long 1h 1 FORCE AT 0",
         );
         assert!((HOUR..=2 * HOUR).contains(&redis.int("PTTL short")));
@@ -111,18 +114,6 @@ fn a_key_outlives_both_its_ban_and_its_units() {
         redis.run("SW.BAN long 0 AT 0");
         assert!((HOUR..=2 * HOUR).contains(&redis.int("PTTL long")));
     });
-}
-
-#[test]
-fn only_the_limit_that_denied_counts_the_denial() {
-    play_each(
-        VARIANTS,
-        "SW.MACQUIRE ip 1h 9 OPTIONS BAN 1d AND user 1h 1 OPTIONS BAN 1h AFTER 2 AT 0 => 1
-        SW.MACQUIRE ip 1h 9 OPTIONS BAN 1d AND user 1h 1 OPTIONS BAN 1h AFTER 2 AT 0 => 0
-        SW.MACQUIRE ip 1h 9 OPTIONS BAN 1d AND user 1h 1 OPTIONS BAN 1h AFTER 2 AT 0 RETURN used,banned_ms => 1 0 1 3600000
-        SW.MACQUIRE ip 1h 9 OPTIONS BAN 1d AND user 1h 1 OPTIONS BAN 1h AFTER 2 AT 0 == 0
-        AVAILABLE ip 1h 9 AT 0 == 8",
-    );
 }
 
 #[test]
@@ -168,4 +159,53 @@ fn on_the_servers_clock_a_ban_ends_and_its_key_goes() {
     wait_until("the ban ends", || redis.int("SW.ACQUIRE k 20ms 1") == 1);
     assert!(server_now(&mut redis) >= start + 100);
     wait_until("the keys expire", || redis.int("EXISTS k idle") == 0);
+}
+
+#[test]
+fn reserve_books_the_first_time_after_a_ban_that_fits() {
+    play_each(
+        RESERVING,
+        "SW.BAN k 10m AT 59999
+        CHARGE k 1h 2 RESERVE 599999ms AT 59999 RETURN allowed,wait_ms == 0 600000
+        CHARGE k 1h 2 RESERVE 10m AT 59999 RETURN allowed,wait_ms,banned_ms => 1 600000 600000
+        SW.MACQUIRE free 1h 9 OPTIONS AND k 1h 2 OPTIONS RESERVE 1d AT 59999 RETURN allowed,wait_ms => 1 600000 1 600000
+        CHARGE k 1h 2 RESERVE 1d AT 59999 RETURN allowed,wait_ms => 1 4200000
+        INFO free 1h 9 AT 659999 RETURN used,reset_ms == 1 3600000",
+    );
+}
+
+#[test]
+fn a_repeat_whose_turn_lies_in_a_ban_moves_its_booking_past_it() {
+    // It is sent before its turn, at it, and a little late.
+    for now in [2 * HOUR - 10 * MINUTE, 2 * HOUR - 1, 2 * HOUR + 20] {
+        let (end, wait) = (150 * MINUTE - 1, 150 * MINUTE - 1 - now);
+        let transcript = format!(
+            "CHARGE k 1h 3 COST 3 AT 3599999 => 1
+            CHARGE k 1h 3 COST 2 ID a RESERVE 1d AT 3599999 RETURN wait_ms => 3600000
+            SW.BAN k 1h AT 5399999
+            CHARGE k 1h 3 COST 2 ID a AT {now} RETURN allowed,wait_ms == 0 {wait}
+            CHARGE k 1h 3 COST 2 ID a RESERVE 1d AT {now} RETURN allowed,repeat,wait_ms => 1 1 {wait}
+            CHARGE k 1h 3 COST 2 ID a RESERVE 1d AT {now} RETURN allowed,repeat,wait_ms == 1 1 {wait}
+            CHARGE k 1h 3 COST 2 ID b RESERVE 1d AT {now} RETURN wait_ms => {later}
+            SW.SETTLE k b 0 AT {now} => 2
+            CHARGE k 1h 3 COST 2 ID a AT {end} RETURN allowed,repeat,used,reset_ms == 1 1 2 3600000",
+            later = wait + HOUR
+        );
+        play_each(RESERVING, &transcript);
+    }
+}
+
+#[test]
+fn a_booking_that_a_ban_moves_goes_behind_those_that_it_does_not() {
+    play_each(
+        RESERVING,
+        "CHARGE k 1h 1 AT 59999 => 1
+        CHARGE k 1h 1 ID a RESERVE 1d AT 59999 RETURN wait_ms => 3600000
+        CHARGE k 1h 1 ID b RESERVE 1d AT 59999 RETURN wait_ms => 7200000
+        SW.BAN k 90m AT 59999
+        CHARGE k 1h 1 ID b RESERVE 1d AT 59999 RETURN allowed,wait_ms == 1 7200000
+        CHARGE k 1h 1 ID a RESERVE 1d AT 59999 RETURN allowed,wait_ms => 1 10800000
+        CHARGE k 1h 1 ID b AT 7259999 == 1
+        CHARGE k 1h 1 ID a AT 7259999 RETURN allowed,wait_ms == 0 3600000",
+    );
 }

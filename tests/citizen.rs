@@ -19,14 +19,20 @@ fn full_key(redis: &mut Connection, kind: Kind) -> (String, Vec<String>) {
         kind.available("k 1h 3 AT 9000000"),
         kind.ttl("k 1h 3 AT 0"),
         format!("SW.MACQUIRE k 1h 9 {} AND missing 1h 0 AT 0", kind.options()),
-        format!("SW.REFUND k {receipt} 0"),
-        format!("SW.SETTLE k {receipt} 2"),
+        format!("SW.REFUND k {receipt} 0 AT 3000000"),
+        format!("SW.SETTLE k {receipt} 2 AT 3000000"),
         format!("SW.INFO k 1h 3 AT 3000000 {}", kind.options()),
         kind.charge("k 1h 3 AT 3000000 SHADOW"),
         kind.charge("k 1h 3 AT 3000000 ID late NAME api"),
         "SW.BAN k 0 AT 3000000".into(),
         "SW.BAN missing 0".into(),
-        "SW.REFUND k 12345 1".into(),
+        "SW.OVERRIDE k 0 AT 3000000".into(),
+        "SW.OVERRIDE missing 0".into(),
+        "SW.RESET missing".into(),
+        "SW.INFO k AT 3000000".into(),
+        kind.charge("k 1h 3 AT 3000000 ID unknown COST 0 SETTLE"),
+        kind.charge("missing 1h 3 ID unknown COST 0 SETTLE"),
+        "SW.REFUND k 12345 1 AT 3000000".into(),
         "SW.REFUND missing 12345 1".into(),
     ];
     (receipt, harmless)
@@ -48,8 +54,10 @@ fn denials_and_reads_change_nothing_and_do_not_trip_watch() {
         let before = (dataset(&mut redis), writes(&mut redis));
         assert!(!trips_watch(&mut redis, &harmless));
         assert_eq!((dataset(&mut redis), writes(&mut redis)), before);
-        assert!(trips_watch(&mut redis, &[format!("SW.REFUND k {receipt} 1")]));
+        assert!(trips_watch(&mut redis, &[format!("SW.REFUND k {receipt} 1 AT 3000000")]));
         assert!(trips_watch(&mut redis, &[kind.charge("k 1h 9 AT 0")]));
+        assert!(trips_watch(&mut redis, &["SW.OVERRIDE k 1m 5/h AT 0".into()]));
+        assert!(trips_watch(&mut redis, &["SW.RESET k AT 0".into()]));
     }
 }
 
@@ -79,9 +87,16 @@ fn tracking_and_keyspace_events_fire_on_changes_only() {
             news
         };
         assert!(news_of(&harmless).is_empty());
-        assert_eq!(news_of(&[format!("SW.REFUND k {receipt} 1")]), ["invalidate", "sw.refund"]);
+        assert_eq!(
+            news_of(&[format!("SW.REFUND k {receipt} 1 AT 3000000")]),
+            ["invalidate", "sw.refund"]
+        );
         for (line, event) in [
-            (format!("SW.SETTLE k {receipt} 2"), "sw.settle"),
+            (format!("SW.SETTLE k {receipt} 2 AT 3000000"), "sw.settle"),
+            (kind.charge("k 1h 3 AT 3000000 ID late COST 1 SETTLE"), "sw.settle"),
+            (kind.charge("k 1h 3 AT 3000000 ID late COST 0 SETTLE"), "sw.settle"),
+            ("SW.OVERRIDE k 1m 5/h AT 3000000".into(), "sw.override"),
+            ("SW.OVERRIDE k 0 AT 3000000".into(), "sw.override"),
             (kind.charge("k 1d 3 AT 3000000 COST 3"), "expire"),
             (kind.charge("k 1h 0 AT 3000000 BAN 1h AFTER 2"), "sw.strike"),
             (kind.charge("k 1h 0 AT 3000000 BAN 1h AFTER 2"), "sw.ban"),
@@ -98,6 +113,12 @@ fn tracking_and_keyspace_events_fire_on_changes_only() {
         news_of(&["DEL k".into()]);
         assert_eq!(news_of(&[kind.charge("k 1h 3 ID last")]), ["invalidate", "sw.charge"]);
         assert_eq!(news_of(&["SW.REFUND k last 1".into()]), ["del", "invalidate", "sw.refund"]);
+        assert_eq!(news_of(&["SW.OVERRIDE k 1h 5/h".into()]), ["invalidate", "sw.override"]);
+        news_of(&[kind.charge("k 1h 3")]);
+        assert_eq!(news_of(&["SW.RESET k".into()]), ["invalidate", "sw.reset"]);
+        assert_eq!(news_of(&["SW.OVERRIDE k 0".into()]), ["del", "invalidate", "sw.override"]);
+        news_of(&[kind.charge("k 1h 3")]);
+        assert_eq!(news_of(&["SW.RESET k".into()]), ["del", "invalidate", "sw.reset"]);
     }
 }
 
@@ -165,6 +186,8 @@ fn a_replica_answers_reads_and_refuses_writes() {
             format!("SW.REFUND {} 0 1", kind.key()),
             format!("SW.SETTLE {} 0 1", kind.key()),
             format!("SW.BAN {} 1m", kind.key()),
+            format!("SW.OVERRIDE {} 1m 5/h", kind.key()),
+            format!("SW.RESET {}", kind.key()),
         ] {
             assert!(reader.error(&write).starts_with("READONLY"));
         }
@@ -191,17 +214,20 @@ fn a_write_pause_holds_charges_and_lets_reads_through() {
 }
 
 #[test]
-fn at_maxmemory_charges_are_refused_and_reads_and_refunds_work() {
+fn at_maxmemory_charges_are_refused_and_reads_refunds_and_resets_work() {
     for_each(KINDS, |redis, kind| {
         let receipt = receipt(redis, &kind.charge("k 1h 5 COST 3 AT 0"));
         redis.run("CONFIG SET maxmemory 1");
         assert!(redis.error(&kind.charge("k 1h 5 AT 0")).starts_with("OOM"));
         assert!(redis.error("SW.MACQUIRE other 1h 5").starts_with("OOM"));
-        assert_eq!(redis.int(&format!("SW.REFUND k {receipt} 1")), 1);
+        assert!(redis.error(&kind.charge("k 1h 5 ID a COST 1 SETTLE AT 0")).starts_with("OOM"));
+        assert!(redis.error("SW.OVERRIDE k 1h 9/h AT 0").starts_with("OOM"));
+        assert_eq!(redis.int(&format!("SW.REFUND k {receipt} 1 AT 3000000")), 1);
         assert_eq!(
             [redis.int(&kind.available("k 1h 5 AT 0")), redis.int(&kind.ttl("k 1h 5 AT 0"))],
             [3, 0]
         );
+        play(redis, "SW.INFO k AT 0 RETURN used => 2 \n SW.RESET k AT 0 => 1");
         redis.run("CONFIG SET maxmemory 0");
     });
 }

@@ -133,16 +133,24 @@ fn every_feature_works_through_a_cluster_client() {
     let call = "SW.MACQUIRE TAGrate 2/m,9/h ID x RENEW BAN 1h AFTER 2 NAME rate \
                 AND TAGmonth 9/month FIXED FROM 0 COST 3 ID x AND TAGtrial 1h 0 SHADOW NAME trial \
                 AND TAGshared 1h 9 SCORES us ID x AT 0 RETURN allowed,used";
+    let settle = "SW.MACQUIRE TAGrate 2/m,9/h ID x COST 4 FOR 1m \
+                  AND TAGday 9/d FIXED TZ Asia/Tokyo ID x COST 2 SETTLE AT 0 RETURN used";
     for tag in tags {
         for (line, expected) in [
             (call, "1 1 1 3 1 0 1 1"),
             (call, "1 1 1 3 1 0 1 1"),
-            ("SW.SETTLE TAGmonth x 7", "3"),
+            ("SW.SETTLE TAGmonth x 7 AT 0", "3"),
             ("SW.INFO TAGmonth 9/month FIXED FROM 0 AT 0 RETURN remaining", "2"),
             ("SW.ACQUIRE TAGrate 1/m BAN 1h AT 0 RETURN allowed,banned_ms", "0 3600000"),
             (&call.replace("ID x", "ID y").replace("COST 3", ""), "0 1 0 7 0 0 0 1"),
             ("SW.BAN TAGrate 0 AT 0", "3600000"),
             ("SW.AVAILABLE TAGrate 2/m,9/h AT 0", "1"),
+            ("SW.OVERRIDE TAGrate 1d 5/m AT 0", "0"),
+            (settle, "4 2"),
+            (settle, "4 2"),
+            ("SW.INFO TAGrate AT 0 RETURN limit,remaining", "5 1"),
+            ("SW.RESET TAGrate AT 0", "1"),
+            ("SW.AVAILABLE TAGrate 2/m,9/h AT 0", "5"),
         ] {
             let reply = command(&line.replace("TAG", &format!("{{{tag}}}"))).query(&mut redis);
             assert_eq!(flatten(&reply.unwrap()).join(" "), expected, "{line}");

@@ -19,7 +19,8 @@ fn traffic(redis: &mut Connection) {
             ))
         };
         let infos: Vec<Info> = redis.pipeline((0..1500).map(charge));
-        let refund = |info: &Info| format!("SW.REFUND {key} {} 2", info.4.as_ref().unwrap());
+        let refund =
+            |info: &Info| format!("SW.REFUND {key} {} 2 AT {T0}", info.4.as_ref().unwrap());
         assert!(redis.pipeline::<i64>(infos.iter().step_by(7).map(refund)).iter().sum::<i64>() > 0);
         redis.run(&format!(
             "SW.MACQUIRE {key}:a 1d 5 {0} AND {key}:b 1h 5 COST 2 {0}",
@@ -66,7 +67,9 @@ fn a_write_that_could_not_be_replicated_is_an_error_that_names_the_command() {
                     &format!("CHARGE k 1h 5 !! {error} \n AVAILABLE k 1h 5 == 5"),
                 );
             }
-            for call in ["MACQUIRE a 5/h AND b 5/h", "REFUND k a 1", "SETTLE k a 1", "BAN k 1m"] {
+            let amendments =
+                ["REFUND k a 1", "SETTLE k a 1", "BAN k 1m", "OVERRIDE k 1m 5/h", "RESET k"];
+            for call in amendments.into_iter().chain(["MACQUIRE a 5/h AND b 5/h"]) {
                 play(&mut redis, &format!("SW.{call} !! {error}"));
             }
             assert!(server.log().contains(&format!("rename-command for {native}\n")));

@@ -119,9 +119,9 @@ fn a_monthly_quota_returns_on_the_first() {
 fn an_estimate_is_settled_down_and_then_past_the_limit() {
     play_alone(
         "SW.ACQUIRE d 100/m COST 40 ID x AT 0 => 1
-        SW.SETTLE d x 25 => 40
-        SW.SETTLE d x 25 == 25
-        SW.SETTLE d x 130 => 25
+        SW.SETTLE d x 25 AT 0 => 40
+        SW.SETTLE d x 25 AT 0 == 25
+        SW.SETTLE d x 130 AT 0 => 25
         SW.INFO d 100/m AT 0 RETURN used == 130",
     );
 }

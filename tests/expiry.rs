@@ -1,7 +1,7 @@
 //! A key outlives its units, and is gone within two windows of its latest charge.
 
 use crate::support::*;
-use crate::transcript::{DAY, HOUR, server_now};
+use crate::transcript::*;
 
 /// Allows for the time that the test itself takes.
 #[track_caller]
@@ -21,7 +21,7 @@ fn the_expiry_is_on_the_servers_clock_whatever_at_says() {
 }
 
 #[test]
-fn a_charge_mends_an_expiry_that_is_missing_or_short_and_leaves_a_good_one() {
+fn a_charge_mends_an_expiry_that_is_missing_or_short_and_leaves_a_long_one() {
     for_each(KINDS, |redis, kind| {
         let charge = kind.charge("k 1h 50 AT 1800000");
         redis.run(&charge);
@@ -30,10 +30,6 @@ fn a_charge_mends_an_expiry_that_is_missing_or_short_and_leaves_a_good_one() {
             let reset = info(redis, &charge)[3];
             assert_lives(redis, reset, 2 * HOUR);
         }
-        let expiry = redis.int("PEXPIRETIME k");
-        redis.run(&charge);
-        assert_eq!(redis.int("PEXPIRETIME k"), expiry);
-        // It may be a longer window's.
         redis.run("EXPIRE k 999999");
         redis.run(&charge);
         assert_lives(redis, 999_999_000, 999_999_000);
@@ -91,10 +87,33 @@ fn a_refund_keeps_the_expiry_and_leaves_no_empty_key() {
 }
 
 #[test]
-fn on_the_servers_clock_room_returns_and_the_key_goes() {
-    for_each(KINDS, |redis, kind| {
-        assert_eq!(redis.int(&kind.charge("k 20ms 1")), 1);
-        wait_until("room returns", || redis.int(&kind.charge("k 20ms 1")) == 1);
+fn on_the_servers_clock_a_denial_ends_when_it_says_and_then_the_key_goes() {
+    each(VARIANTS, |redis, variant| {
+        let call = variant.spell("CHARGE k 50ms 1 RETURN allowed,wait_ms,now_ms");
+        let mut denial = [1; 3];
+        // A slow machine may let a whole window pass between two calls.
+        wait_until("a call is denied", || {
+            denial = redis.pipeline::<[i64; 3]>(vec![call.clone(); 2])[1];
+            denial[0] == 0
+        });
+        wait_until("room returns", || {
+            let [allowed, _, now]: [i64; 3] = redis.query(&call);
+            assert_eq!(allowed == 1, now >= denial[2] + denial[1], "at {now}, after {denial:?}");
+            allowed == 1
+        });
         wait_until("the key expires", || redis.int("EXISTS k") == 0);
     });
+}
+
+#[test]
+fn a_sorted_set_expires_two_windows_after_its_newest_stamp_as_the_scripts_does() {
+    let server = Server::start();
+    let mut redis = server.connect();
+    for (pause, options) in
+        [(0, ""), (1, ""), (MINUTE, "ID a"), (HOUR / 2, "RESERVE 1d"), (1, "FORCE")]
+    {
+        play(&mut redis, &format!("{} \n SW.ACQUIRE k 1h 3 {options}", rewind("k", pause)));
+        let (_, newest): (String, i64) = redis.query("ZRANGE k -1 -1 WITHSCORES");
+        assert_eq!(redis.int("PEXPIRETIME k"), newest + 2 * HOUR, "{options}");
+    }
 }

@@ -212,7 +212,7 @@ fn a_refunded_unit_does_not_come_back_again() {
     for_each(KINDS, |redis, kind| {
         let receipt = receipt(redis, &kind.charge("k 60 10 COST 4 AT 0"));
         charge_at(redis, kind, "60 10 COST 3", &[60_000]);
-        let refunded = redis.int(&format!("SW.REFUND k {receipt} 4"));
+        let refunded = redis.int(&format!("SW.REFUND k {receipt} 4 AT 60000"));
         assert_eq!(refunded, if kind.algorithm == Algorithm::Log { 0 } else { 4 });
         assert_eq!(redis.int(&kind.available("k 60 10 AT 100000")), 7);
         assert_eq!(redis.int(&kind.available("k 60 10 AT 200000")), 10);

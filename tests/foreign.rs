@@ -12,7 +12,14 @@ fn assert_no_write_passes(redis: &mut Connection, error: &str) {
         SW.ACQUIRE k 1m 0 BAN 1h !! {error}
         SW.ACQUIRE k 1m 10 SHADOW !! {error}
         SW.MACQUIRE new 1m 10 AND k 1m 10 !! {error}
+        SW.ACQUIRE k 1m 10 ID a COST 0 SETTLE !! {error}
         SW.BAN k 1h !! {error}
+        SW.BAN k 0 !! {error}
+        SW.OVERRIDE k 1h 10/m !! {error}
+        SW.OVERRIDE k 0 !! {error}
+        SW.RESET k !! {error}
+        SW.REFUND k a 1 !! {error}
+        SW.SETTLE k b 5 !! {error}
         SWC.INCR k 1m 10 !! WRONGTYPE"
     );
     play(redis, &transcript);
@@ -24,9 +31,8 @@ fn a_set_with_no_times_is_refused_even_with_an_expiry() {
     let mut redis = server.connect();
     for members in ["100 a 250 b", "0 a 0 b", "-5 a 0.5 b", "-inf a +inf b", "3471579339700058 a"] {
         play(&mut redis, &format!("DEL k \n ZADD k {members}"));
-        play(&mut redis, "SW.REFUND k a 1 !! WRONGTYPE \n SW.SETTLE k a 0 !! WRONGTYPE");
-        for _ in ["with no expiry", "with one"] {
-            assert_no_write_passes(&mut redis, "WRONGTYPE ... ten years");
+        for error in ["WRONGTYPE", "WRONGTYPE ... ten years"] {
+            assert_no_write_passes(&mut redis, error);
             play(
                 &mut redis,
                 "SW.AVAILABLE k 1m 10 !! WRONGTYPE ... ten years
@@ -64,10 +70,12 @@ fn a_set_of_times_with_no_expiry_is_refused_until_expire_hands_it_over() {
 fn the_set_of_a_script_that_sets_no_expiry_is_taken_but_only_by_a_charge() {
     let transcript = format!(
         "ZADD k {} a {T0} b
-        SW.REFUND k b 1 !! WRONGTYPE ... EXPIRE
+        SW.REFUND k b 1 AT {T0} !! WRONGTYPE ... EXPIRE
+        SW.RESET k AT {T0} !! WRONGTYPE ... EXPIRE
+        SW.OVERRIDE k 1h 5/m AT {T0} !! WRONGTYPE ... EXPIRE
         SW.BAN k 1h AT {T0} !! WRONGTYPE ... EXPIRE
         SW.ACQUIRE k 1m 10 AT {T0} RETURN allowed,used => 1 2
-        SW.REFUND k b 1 => 1",
+        SW.REFUND k b 1 AT {T0} => 1",
         T0 - 2 * MINUTE
     );
     play_alone(&transcript);
@@ -93,10 +101,28 @@ fn no_new_command_touches_another_type() {
             SW.BAN k 1h !! WRONGTYPE
             SW.BAN k 0 !! WRONGTYPE
             SW.SETTLE k a 0 !! WRONGTYPE
+            SW.OVERRIDE k 1h 5/m !! WRONGTYPE
+            SW.OVERRIDE k 0 !! WRONGTYPE
+            SW.RESET k !! WRONGTYPE
+            SW.INFO k !! WRONGTYPE
             SW.INFO k 5/m !! WRONGTYPE
+            SW.ACQUIRE k 5/m ID a COST 1 SETTLE !! WRONGTYPE
             SW.ACQUIRE k 0/m BAN 1h !! WRONGTYPE
             SWC.INCR k 5/month FIXED ID a !! WRONGTYPE"
         );
         play_alone(&transcript);
     }
+}
+
+#[test]
+fn a_replay_far_from_the_present_amends_a_sorted_set_only_with_at() {
+    play_alone(
+        "SW.ACQUIRE k 1h 9 ID a AT 0
+        SW.ACQUIRE k 1h 9 ID b AT 0
+        SW.REFUND k a 1 !! WRONGTYPE ... ten years
+        SW.SETTLE k b 5 !! WRONGTYPE ... ten years
+        SW.RESET k !! WRONGTYPE
+        SW.REFUND k a 1 AT 0 => 1
+        SW.RESET k AT 0 => 1",
+    );
 }

@@ -106,9 +106,15 @@ fn what_is_available_is_always_the_limit_less_the_settled_usage() {
                 let (request, user, places) = running.swap_remove(random.random_range(0..4));
                 let actual = random.random_range(-600..2500).max(0);
                 for (limit, place) in [&mut users[user][1], &mut team[1]].into_iter().zip(places) {
-                    let settle = format!("SW.SETTLE {} request-{request} {actual}", limit.key);
-                    gateway.send::<Option<i64>>(&settle);
-                    limit.usage[place].1 = actual;
+                    let settle =
+                        format!("SW.SETTLE {} request-{request} {actual} AT {now}", limit.key);
+                    if gateway.send::<Option<i64>>(&settle).is_none() && actual > 0 {
+                        assert!(limit.usage[place].0 < now - DAY / 2, "{settle} lost its charge");
+                        continue;
+                    }
+                    let (time, estimate) = limit.usage[place];
+                    let moves = actual > estimate && !FIXED.contains(&variant);
+                    limit.usage[place] = (if moves { now } else { time }, actual);
                 }
             }
             let all = || users.iter().flatten().chain(&team);

@@ -24,9 +24,9 @@ fn a_repeat_cannot_cost_more_than_it_first_did() {
         SW.MACQUIRE new 1h 100 OPTIONS AND k 1h 100 OPTIONS COST 2 ID x AT 0 !! ERR ... ID
         CHARGE k 1h 100 COST 40 ID y AT 0 => 1
         CHARGE k 1h 100 COST 30 ID y AT 0 RETURN allowed,used == 1 41
-        SW.SETTLE k y 10 => 40
+        SW.SETTLE k y 10 AT 0 => 40
         CHARGE k 1h 100 COST 40 ID y AT 0 RETURN allowed,used == 1 11
-        SW.SETTLE k y 90 => 10
+        SW.SETTLE k y 90 AT 0 => 10
         CHARGE k 1h 100 COST 41 ID y AT 0 !! ERR ... ID",
     );
 }
@@ -55,7 +55,7 @@ fn renew_keeps_a_lease_alive() {
         CHARGE k 30s 1 ID b AT 31000 RETURN allowed,wait_ms == 0 24499
         CHARGE k 30s 1 ID b RENEW AT 55499 RETURN allowed,repeat => 1 0
         CHARGE k 30s 1 ID a RENEW AT 56000 == 0
-        SW.SETTLE k b 0 => 1
+        SW.SETTLE k b 0 AT 56000 => 1
         CHARGE k 30s 1 ID a RENEW AT 56000 RETURN allowed,repeat => 1 0",
     );
 }
@@ -73,10 +73,11 @@ fn renew_moves_the_units_and_the_expiry_in_every_algorithm() {
             );
             variant.play(redis, &transcript);
         }
-        variant.play(redis, "SW.SETTLE k a 0 => 3 \n AVAILABLE k 1h 5 AT 16384000 == 5");
+        variant
+            .play(redis, "SW.SETTLE k a 0 AT 16384000 => 3 \n AVAILABLE k 1h 5 AT 16384000 == 5");
         // FIXED does not renew across a period's end, and keeps that period's entry for a while.
         let is_kept = u8::from(variant.spell("OPTIONS").contains("FIXED"));
-        play(redis, &format!("SW.SETTLE k a 0 => nil \n EXISTS k => {is_kept}"));
+        play(redis, &format!("SW.SETTLE k a 0 AT 16384000 => nil \n EXISTS k => {is_kept}"));
     });
 }
 

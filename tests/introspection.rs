@@ -22,6 +22,9 @@ fn keys_may_be_spelled_like_options_and_the_first_is_declared() {
         COMMAND GETKEYSANDFLAGS SW.ACQUIRE a 1/s => a RW access update
         COMMAND GETKEYSANDFLAGS SW.SETTLE a x 1 => a RW access update
         COMMAND GETKEYSANDFLAGS SW.BAN a 1m => a RW access update
+        COMMAND GETKEYSANDFLAGS SW.OVERRIDE a 1m 1/s => a RW access update
+        COMMAND GETKEYS SW.RESET a => a
+        COMMAND GETKEYSANDFLAGS SW.INFO a => a RO access
         COMMAND GETKEYSANDFLAGS SW.INFO a 1/s => a RO access",
     );
 }
@@ -71,7 +74,7 @@ fn command_docs_list_exactly_the_options_that_each_command_takes() {
     let server = Server::start();
     let mut redis = server.connect();
     let names: Vec<String> = redis.query("COMMAND LIST FILTERBY MODULE sw");
-    assert_eq!(names.len(), 12);
+    assert_eq!(names.len(), 14);
     for name in names {
         let (_, docs): (String, HashMap<String, Value>) =
             redis.query(&format!("COMMAND DOCS {name}"));
@@ -81,7 +84,12 @@ fn command_docs_list_exactly_the_options_that_each_command_takes() {
                 .all(|field| docs.contains_key(*field))
         );
         let mut documented = tokens(docs.get("arguments"));
-        let arguments = if name.eq_ignore_ascii_case("SW.BAN") { "k 1" } else { "k 1 1" };
+        let arguments = match &name.to_uppercase()[..] {
+            "SW.RESET" => "k",
+            "SW.BAN" => "k 1",
+            "SW.OVERRIDE" => "k 1 1/s",
+            _ => "k 1 1",
+        };
         let error = redis.error(&format!("{name} {arguments} NONSENSE"));
         let mut accepted =
             error.split_once("accepts ").map_or(Vec::new(), |(_, list)| list.split(", ").collect());
@@ -117,4 +125,29 @@ fn info_counts_calls_by_outcome() {
             assert_eq!(redis.info_number("sw", &format!("sw_{field}")), count.into(), "{field}");
         }
     });
+}
+
+#[test]
+fn info_counts_settlements_overrides_and_resets_that_changed_something() {
+    let server = Server::start();
+    let mut redis = server.connect();
+    let settle = "SW.MACQUIRE a 1/h ID x COST 1 NAME api AND b 1/h ID x COST 5 NAME api \
+                  AND c 1/h ID x COST 2 NAME api SETTLE";
+    let transcript = format!(
+        "SW.MACQUIRE a 1/h ID x NAME api AND b 1/h ID x
+        {settle}
+        {settle}
+        SW.OVERRIDE a 1d 5/h
+        SW.OVERRIDE missing 0
+        SW.OVERRIDE a 1d 5/m !! ERR
+        SW.RESET b
+        SW.RESET c
+        SW.RESET c"
+    );
+    play(&mut redis, &transcript);
+    let counts = [("admitted", 1), ("settled", 2), ("overridden", 1), ("reset", 2)];
+    for (field, count) in counts.into_iter().chain([("denied", 0), ("forced", 0)]) {
+        assert_eq!(redis.info_number("sw", &format!("sw_{field}")), count.into(), "{field}");
+    }
+    assert_eq!(named_counts(&mut redis, "api"), [1, 0, 0]);
 }

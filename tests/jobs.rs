@@ -57,7 +57,7 @@ fn five_leases_free_themselves_or_are_released_once() {
             ["b", "c", "d", "e", "f", "b"].map(|holder| lease(holder, 1000)),
             [1, 1, 1, 1, 0, 1]
         );
-        assert_eq!([(); 2].map(|()| redis.int("SW.REFUND jobs b 1")), [1, 0]);
+        assert_eq!([(); 2].map(|()| redis.int("SW.REFUND jobs b 1 AT 1000")), [1, 0]);
 
         let mut lease = |holder: &str, now: i64| {
             redis.int(&format!("SW.ACQUIRE jobs 30s 5 ID {holder} AT {now}"))
@@ -66,7 +66,7 @@ fn five_leases_free_themselves_or_are_released_once() {
             [lease("f", 2000), lease("g", 2000), lease("g", 29_999), lease("g", 30_000)],
             [1, 0, 0, 1]
         );
-        assert_eq!(redis.int("SW.REFUND jobs dies 1"), 0);
+        assert_eq!(redis.int("SW.REFUND jobs dies 1 AT 30000"), 0);
         assert_eq!(redis.int("SW.AVAILABLE jobs 30s 5 AT 30000"), 0);
     });
 }

@@ -10,7 +10,7 @@ use sliding_window_harness::root;
 use crate::support::*;
 use crate::transcript::*;
 
-const FORMAT: u8 = 2;
+const FORMAT: u8 = 3;
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 
 /// The time of each fixture's last charge.
@@ -23,8 +23,10 @@ struct Sample {
     charges: i64,
     /// The options of each charge, by its number.
     options: fn(i64) -> String,
-    /// A last call.
-    finish: &'static str,
+    /// The last calls before the key is stored.
+    finish: &'static [&'static str],
+    /// The first calls that write to the stored key.
+    probes: &'static [&'static str],
     /// A rule that admits nothing, and the time between the calls that follow the data.
     closed: &'static str,
     step: i64,
@@ -36,7 +38,8 @@ const SMALL: Sample = Sample {
     rule: "1h 90",
     charges: 45,
     options: |_| String::new(),
-    finish: "PING",
+    finish: &[],
+    probes: &[],
     closed: "1h 0",
     step: 10 * MINUTE,
 };
@@ -48,13 +51,42 @@ const NAMES: Sample = Sample {
     options: |call| format!("COST {} {}", 1 + call % 5, id(call)),
     ..SMALL
 };
-const SAMPLES: [Sample; 12] = [
+/// Its day ends 45 minutes after the first charge.
+const ZONED: Variant = Variant("FIXED FROM 1686359700000 TZ Australia/Lord_Howe");
+const DAILY: Sample =
+    Sample { rule: "1d 270", closed: "1d 0", charges: 135, step: 7 * HOUR, ..COSTS };
+const SAMPLES: [Sample; 17] = [
     SMALL,
     Sample { name: "packed-tree", rule: "1h 1500", charges: 750, ..COSTS },
     Sample { name: "packed-marks", rule: "40/m,300/10m,1500/h", charges: 750, ..COSTS },
     NAMES,
-    Sample { name: "packed-ban", finish: "SW.BAN k 25m AT END", ..SMALL },
-    Sample { name: "packed-strikes", finish: "CHARGE k 1h 0 BAN 1h AFTER 3 AT END", ..SMALL },
+    Sample { name: "packed-ban", finish: &["SW.BAN k 25m"], ..SMALL },
+    Sample {
+        name: "packed-strikes",
+        finish: &["CHARGE k 1h 0 ID r BAN 1h AFTER 3"],
+        probes: &["CHARGE k 1h 0 ID r BAN 1h AFTER 2 RETURN allowed,banned_ms"],
+        ..SMALL
+    },
+    Sample {
+        name: "packed-windows",
+        finish: &["CHARGE k 20m 90", "CHARGE k 10m 90"],
+        probes: &["CHARGE k 10m 90 RETURN used", "INFO k 1h 90 RETURN used"],
+        ..SMALL
+    },
+    Sample { name: "packed-override", finish: &["SW.OVERRIDE k 25m 40/h"], ..SMALL },
+    Sample {
+        name: "packed-names-for",
+        options: |call| format!("COST {} ID job{call} FOR {}m", 1 + call % 5, 10 + call % 2 * 25),
+        probes: &[
+            "INFO k 1h 600 ID job183 RETURN repeat",
+            "INFO k 1h 600 ID job185 RETURN repeat",
+            "INFO k 1h 600 ID job266 RETURN repeat",
+            "INFO k 1h 600 ID job268 RETURN repeat",
+        ],
+        ..NAMES
+    },
+    Sample { name: "hash-zone", variant: ZONED, ..DAILY },
+    Sample { name: "packed-zone", variant: ZONED, options: NAMES.options, ..DAILY },
     Sample {
         name: "hash-buckets",
         variant: Variant("BUCKETS 60"),
@@ -77,7 +109,7 @@ const SAMPLES: [Sample; 12] = [
         ..COSTS
     },
     Sample { name: "sorted-set-ids", variant: Variant(""), rule: "1h 220", options: id, ..NAMES },
-    Sample { name: "packed-names-ban", finish: "SW.BAN k 25m AT END", ..NAMES },
+    Sample { name: "packed-names-ban", finish: &["SW.BAN k 25m"], ..NAMES },
     Sample {
         name: "packed-names-month",
         variant: Variant("FIXED"),
@@ -105,10 +137,12 @@ impl Sample {
         receipts.drain(..receipts.len() - 8);
         if self.name.starts_with("packed-names") {
             for (receipt, units) in receipts.iter().zip([9, 0, 7, 8, 0]) {
-                redis.run(&format!("SW.SETTLE k {receipt} {units}"));
+                redis.run(&format!("SW.SETTLE k {receipt} {units} AT {END}"));
             }
         }
-        redis.run(&self.variant.spell(&self.finish.replace("END", &END.to_string())));
+        self.finish
+            .iter()
+            .for_each(|call| redis.run(&self.variant.spell(&format!("{call} AT {END}"))));
         receipts
     }
 
@@ -118,8 +152,13 @@ impl Sample {
         let mut calls =
             Vec::from_iter(times(9).map(|now| format!("INFO k {rule} AT {now} {fields}")));
         calls.extend([1, 20, 40, 90].map(|cost| format!("TTL k {rule} COST {cost} AT {END}")));
-        calls.extend(receipts.iter().map(|receipt| format!("SW.REFUND k {receipt} 2")));
-        calls.push(format!("SW.REFUND k {} 9", receipts[0]));
+        if !SORTED_SET.contains(&self.variant) {
+            let recorded = "RETURN limit,window_ms,used,previous,reset_ms,override_ms";
+            calls.extend(times(4).map(|now| format!("SW.INFO k AT {now} {recorded}")));
+        }
+        calls.extend(self.probes.iter().map(|call| format!("{call} AT {END}")));
+        calls.extend(receipts.iter().map(|receipt| format!("SW.REFUND k {receipt} 2 AT {END}")));
+        calls.push(format!("SW.REFUND k {} 9 AT {END}", receipts[0]));
         calls.push(format!("CHARGE k {rule} ID job200 AT {END} {fields},repeat"));
         calls.extend(times(4).map(|now| format!("CHARGE k {rule} COST 5 AT {now} {fields}")));
         calls.extend(vec![

@@ -85,3 +85,34 @@ fn a_lockout_holds_through_a_failover_until_it_ends_or_support_lifts_it() {
     );
     play(&mut redis, &transcript);
 }
+
+#[test]
+fn overrides_rules_names_and_resets_reach_a_replica_and_survive_a_restart() {
+    let mut server = Server::with("appendonly yes\nappendfsync always");
+    let replica = server.replica(&load_line(module()));
+    play(
+        &mut server.connect(),
+        "SWC.INCR day 1d 100 FIXED TZ Asia/Tokyo COST 70 AT @2024-03-01T12:00+09
+        SWC.INCR day 1d 100 FIXED TZ Asia/Tokyo COST 5 AT @2024-03-02T00:00+09
+        SW.MACQUIRE tokens 9/h COST 4 ID a FOR 10m AND gone 9/h COST 1 ID a SETTLE AT 0
+        SW.OVERRIDE tokens 1d 50/h AT 0
+        SW.RESET gone AT 0
+        SW.ACQUIRE struck 0/h ID r BAN 1h AFTER 2 AT 0",
+    );
+    server.sync(&replica);
+    let reads = "SW.INFO day AT @2024-03-02T01:00+09 RETURN previous,used,reset_ms == 70 5 82800000
+        SW.INFO tokens AT 0 ~= limit 50 ... used 4 ... override_ms 86400000 ... rule 9/h
+        SW.INFO tokens 9/h ID a AT 599999 RETURN repeat == 1
+        SW.INFO tokens 9/h ID a AT 600000 RETURN repeat == 0
+        SW.INFO gone == nil";
+    play(&mut replica.connect(), reads);
+    replica.connect().run("REPLICAOF NO ONE");
+    server.restart();
+    for server in [&server, &replica] {
+        let writes = "SW.ACQUIRE tokens 9/h COST 4 ID a FOR 10m SETTLE AT 0 == 1
+            SW.ACQUIRE tokens 9/h COST 46 AT 0 => 1
+            SW.ACQUIRE struck 0/h ID r BAN 1h AFTER 2 AT 0 RETURN banned_ms == 0
+            SW.ACQUIRE struck 0/h ID s BAN 1h AFTER 2 AT 0 RETURN banned_ms => 3600000";
+        play(&mut server.connect(), &format!("{reads} \n {writes}"));
+    }
+}

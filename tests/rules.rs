@@ -126,7 +126,7 @@ fn a_charge_is_one_entry_that_must_fit_every_window() {
         SW.TTL k 2/m,3/h OPTIONS COST 2 AT 2000 == 3598000
         SW.TTL k 2/m,3/h OPTIONS COST 3 AT 2000 == -1
         SW.AVAILABLE k 2/m,3/h OPTIONS AT 61000 == 1
-        SW.SETTLE k first 0 => 1
+        SW.SETTLE k first 0 AT 2000 => 1
         SW.AVAILABLE k 2/m,3/h OPTIONS AT 2000 == 1
         SW.AVAILABLE k 2/m,3/h OPTIONS AT 61000 == 2",
     );

@@ -98,7 +98,7 @@ fn an_id_deep_in_a_backlog_can_be_used_again() {
                 info(redis, &format!("SW.ACQUIRE k 1h 20 COST {} ID job AT 3605000", cost * 2))[1],
                 19 - cost * 2
             );
-            assert_eq!([(); 2].map(|()| redis.int("SW.REFUND k job 99")), [cost * 2, 0]);
+            assert_eq!([(); 2].map(|()| redis.int("SW.REFUND k job 99 AT 3605000")), [cost * 2, 0]);
         });
     }
 }
@@ -107,7 +107,7 @@ fn an_id_deep_in_a_backlog_can_be_used_again() {
 fn a_packed_key_follows_its_live_entries() {
     for_each([LOG.packed()], |redis, kind| {
         redis.run("SW.ACQUIRE one 366d 1000000000 PACKED");
-        assert_eq!(redis.int("STRLEN one"), 60);
+        assert_eq!(redis.int("STRLEN one"), 76);
         fill(redis, kind, ENTRIES, 1);
         assert!(redis.int("MEMORY USAGE k") < 3 * ENTRIES);
         // A trickle keeps the key from ever being wholly expired.

@@ -2,7 +2,7 @@
 
 use rand::prelude::*;
 
-use crate::support::T0;
+use crate::support::*;
 use crate::transcript::*;
 
 #[test]

@@ -54,40 +54,25 @@ fn memory_returns_after_fifty_million_calls() {
 
 #[test]
 #[ignore = "takes a minute: make soak runs it"]
-fn a_key_holds_millions_of_names_and_loses_none_at_its_size_limit() {
+fn no_charge_is_refused_at_the_size_limit_and_the_oldest_names_go_first() {
+    const CHARGES: i64 = 9_000_000;
     let server = Server::start();
     let mut redis = server.connect();
-    let rule = "k 1000000000000/d";
-    let charge = |call: i64| format!("SW.ACQUIRE {rule} COST 1000 ID {call:036} AT {call}");
-    let mut held = 0;
-    loop {
-        let lines = (held..held + 1000).map(|call| command(&charge(call)).get_packed_command());
-        redis.send_packed_command(&Vec::from_iter(lines.flatten())).unwrap();
-        let replies = Vec::from_iter((0..1000).map(|_| redis.recv_response().unwrap()));
-        let admitted = replies.iter().take_while(|&reply| *reply == Value::Int(1)).count();
-        held += admitted as i64;
-        if admitted < 1000 {
-            break;
-        }
+    for rule in ["k 1000000000000/d", "k 1000000000000/month FIXED"] {
+        redis.run("FLUSHALL");
+        let charge = |call: i64| format!("SW.ACQUIRE {rule} COST 1000 ID {call:036} AT {call}");
+        assert!(!redis.pipeline::<bool>((0..CHARGES).map(charge)).contains(&false));
+        let transcript = format!(
+            "STRLEN k => 1..{}
+            SW.INFO {rule} AT {CHARGES} RETURN used == {CHARGES}000",
+            128 << 20
+        );
+        play(&mut redis, &transcript);
+        let peek = |call| format!("SW.INFO {rule} ID {call:036} AT {CHARGES} RETURN repeat");
+        let known = redis.pipeline::<[bool; 1]>((0..CHARGES).step_by(100).map(peek)).concat();
+        let (oldest, newest) = (&known[..1000], &known[known.len() - 20_000..]);
+        assert!(!oldest.contains(&true) && !newest.contains(&false), "{rule}");
     }
-    println!("{held} names in {} bytes", redis.int("STRLEN k"));
-    assert!(held >= 2_000_000);
-    let transcript = format!(
-        "{} !! ERR ... size limit
-        SW.MACQUIRE other 5/d AND {rule} FORCE AT {held} !! ERR ... size limit
-        SW.INFO {rule} AT {held} RETURN used == {held}000",
-        charge(held)
-    );
-    play(&mut redis, &transcript);
-    let repeats = (0..held).map(|call| charge(call) + " RETURN repeat");
-    assert!(redis.pipeline::<[bool; 1]>(repeats).iter().all(|&[repeat]| repeat));
-    play(&mut redis, &format!("SW.SETTLE k {:036} 5 => 1000 \n SW.BAN k 1s AT 0 => 0", held - 1));
-
-    // Once entries leave, as many take their place.
-    let later = (DAY + 1000..DAY + 101_000).map(charge);
-    assert!(!redis.pipeline::<bool>(later).contains(&false));
-    let used = (held - 1000) * 1000 - 995;
-    play(&mut redis, &format!("SW.INFO {rule} AT {} RETURN used == {used}", DAY + 100_999));
 }
 
 #[test]

@@ -23,10 +23,10 @@ fn assert_moves(variants: &[Variant], call: &str, added: i64) {
         assert_eq!(dataset(&mut replica.connect()), dataset(&mut redis));
         let transcript = format!(
             "INFO k 1h 9 AT 1200000 RETURN used == {used}
-            SW.REFUND k {0} 9 => 1
-            SW.REFUND k {0} 9 == 0
-            SW.SETTLE k {1} 3 => 1
-            SW.SETTLE k {2} 0 => 1
+            SW.REFUND k {0} 9 AT 1200000 => 1
+            SW.REFUND k {0} 9 AT 1200000 == 0
+            SW.SETTLE k {1} 3 AT 1200000 => 1
+            SW.SETTLE k {2} 0 AT 1200000 => 1
             INFO k 1h 9 AT 1200000 RETURN used == {used}
             TYPE k => string",
             receipts[0],
@@ -42,7 +42,7 @@ fn assert_moves(variants: &[Variant], call: &str, added: i64) {
 fn a_sorted_set_moves_for_another_cost_or_a_ban() {
     assert_moves(SORTED_SET, "CHARGE k 1h 9 COST 2 AT 1200000 => 1", 2);
     assert_moves(SORTED_SET, "SW.MACQUIRE a 1h 9 AND k 1h 9 COST 3 AT 1200000 => 1", 3);
-    assert_moves(SORTED_SET, "SW.SETTLE k LAST 5 => 1", 4);
+    assert_moves(SORTED_SET, "SW.SETTLE k LAST 5 AT 1200000 => 1", 4);
     assert_moves(SORTED_SET, "SW.BAN k 1m AT 1200000 => 0", 0);
     assert_moves(SORTED_SET, "CHARGE k 1h 4 BAN 1m AFTER 2 AT 1200000 => 0", 0);
 }
@@ -50,8 +50,8 @@ fn a_sorted_set_moves_for_another_cost_or_a_ban() {
 #[test]
 fn a_hash_moves_for_an_id_a_refund_a_ban_or_a_charge_out_of_order() {
     assert_moves(HASHES, "CHARGE k 1h 9 ID a AT 1200000 => 1", 1);
-    assert_moves(HASHES, "SW.REFUND k LAST 1 => 1", -1);
-    assert_moves(HASHES, "SW.SETTLE k LAST 5 => 1", 4);
+    assert_moves(HASHES, "SW.REFUND k LAST 1 AT 1200000 => 1", -1);
+    assert_moves(HASHES, "SW.SETTLE k LAST 5 AT 1200000 => 1", 4);
     assert_moves(HASHES, "SW.BAN k 1m AT 1200000 => 0", 0);
     assert_moves(HASHES, "CHARGE k 1h 4 BAN 1m AT 1200000 => 0", 0);
     assert_moves(&HASHES[..1], "CHARGE k 1h 9 AT 300000 => 1", 1);
@@ -79,7 +79,7 @@ fn ids_move_with_their_sorted_set() {
         SW.ACQUIRE k 1h 9 ID b AT 1000
         SW.ACQUIRE k 1h 9 ID b RENEW AT 2000
         SW.ACQUIRE k 1h 9 ID c AT 2000
-        SW.SETTLE k c 0 => 1
+        SW.SETTLE k c 0 AT 2000 => 1
         TYPE k => zset
         SW.ACQUIRE k 1h 9 COST 2 AT 3000
         SW.ACQUIRE k 1h 9 ID a AT 3000 RETURN repeat,used == 1 4
@@ -100,9 +100,9 @@ fn a_call_that_changes_nothing_moves_nothing() {
         CHARGE k 1h 2 COST 1000000000000000 ID a FORCE AT 0 !! ERR ... 10^15
         SW.MACQUIRE k 1h 9 OPTIONS COST 2 ID a BAN 1h AND shut 1h 0 AT 0 == 0
         INFO k 9/h COST 2 AT 0 RETURN allowed == 1
-        SW.SETTLE k $receipt 1 == 1
-        SW.REFUND k $receipt 0 == 0
-        SW.SETTLE k unknown 5 == nil
+        SW.SETTLE k $receipt 1 AT 1200000 == 1
+        SW.REFUND k $receipt 0 AT 1200000 == 0
+        SW.SETTLE k unknown 5 AT 1200000 == nil
         SW.BAN k 0 AT 0 == 0",
     );
 }

@@ -147,3 +147,57 @@ pub fn on_threads<T: Send>(count: i64, work: impl Fn(i64) -> T + Sync) -> Vec<T>
         threads.into_iter().map(|thread| thread.join().unwrap()).collect()
     })
 }
+
+/// What any write would change. A cluster node gives it too.
+pub fn state(redis: &mut Connection) -> (String, f64) {
+    (redis.text("DEBUG DIGEST"), writes(redis))
+}
+
+/// Lets time pass for every key's expiry, as `AT` does for its entries.
+pub fn age(redis: &mut Connection, millis: i64) {
+    for key in redis.query::<Vec<String>>("KEYS *") {
+        let expiry = redis.int(&format!("PEXPIRETIME {key}"));
+        assert_ne!(expiry, -1, "{key} has no expiry");
+        redis.run(&format!("PEXPIREAT {key} {}", expiry - millis));
+    }
+}
+
+pub fn server_now(redis: &mut Connection) -> i64 {
+    let (seconds, micros): (i64, i64) = redis.query("TIME");
+    seconds * 1000 + micros / 1000
+}
+
+/// How many bytes the server has given its replicas.
+pub fn replicated(redis: &mut Connection) -> i64 {
+    redis.info_number("replication", "master_repl_offset") as i64
+}
+
+/// The admitted, denied and shadowed calls under `name`.
+pub fn named_counts(redis: &mut Connection, name: &str) -> [i64; 3] {
+    let counts = redis.info("sw", &format!("sw_limit_{name}")).expect(name);
+    let mut parts = counts.split(',');
+    ["admitted=", "denied=", "shadowed="]
+        .map(|label| parts.next().unwrap().strip_prefix(label).unwrap().parse().unwrap())
+}
+
+/// The command that makes the sorted set `key` what it would be `millis` later on the server's clock.
+pub fn rewind(key: &str, millis: i64) -> String {
+    let script = "for _, member in ipairs(redis.call(\"ZRANGE\", KEYS[1], 0, -1)) do \
+                      redis.call(\"ZINCRBY\", KEYS[1], -ARGV[1], member) \
+                  end \
+                  redis.call(\"PEXPIREAT\", KEYS[1], redis.call(\"PEXPIRETIME\", KEYS[1]) - ARGV[1])";
+    format!("EVAL '{script}' 1 {key} {millis}")
+}
+
+/// What an operator may do to the expiry of `key`, which has `life` left, without losing the key.
+pub fn upsets(key: &str, life: i64) -> [String; 5] {
+    let restore =
+        "redis.call(\"RESTORE\", KEYS[1], ARGV[1], redis.call(\"DUMP\", KEYS[1]), \"REPLACE\")";
+    [
+        format!("PERSIST {key}"),
+        format!("PEXPIRE {key} {life}"),
+        format!("PEXPIRE {key} {}", 100 * life),
+        format!("EVAL '{restore}' 1 {key} 0"),
+        format!("EVAL '{restore}' 1 {key} {life}"),
+    ]
+}

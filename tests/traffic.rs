@@ -28,7 +28,7 @@ pub fn any_call(random: &mut StdRng, traffic: &Traffic, time: Option<i64>) -> St
     // Three keys in four never need more than a plain store.
     let (is_plain, at) = (number % 4 != 1, at.unwrap_or_default());
     let named = format!("ID id{id} COST {}", 1 + id % 3);
-    variant.spell(&match (random.random_range(0..20), is_plain) {
+    variant.spell(&match (random.random_range(0..26), is_plain) {
         (0, _) => format!("AVAILABLE {rule} {at}"),
         (1, _) => format!("TTL {rule} COST {limit} {at}"),
         (2, _) => format!("INFO {rule} {at}"),
@@ -41,13 +41,21 @@ pub fn any_call(random: &mut StdRng, traffic: &Traffic, time: Option<i64>) -> St
             "SW.MACQUIRE {{slot}}plan:{number} 9/{pause},{limit}/{window} {named} AND {rule} OPTIONS \
              WITHINFO {at}"
         ),
-        (8, false) => format!("SW.REFUND {key} id{id} 1"),
-        (9, false) => format!("SW.SETTLE {key} id{id} {}", random.random_range(0..9)),
+        (8, false) => format!("SW.REFUND {key} id{id} 1 {at}"),
+        (9, false) => format!("SW.SETTLE {key} id{id} {} {at}", random.random_range(0..9)),
         (10, false) => format!("SW.BAN {key} {} {at}", if id == 0 { pause } else { "0" }),
         (11 | 12, false) => format!("CHARGE {rule} {named} {at}"),
         (13, false) => format!("CHARGE {rule} {named} RENEW {at}"),
         (14, false) => format!("CHARGE {rule} BAN {pause} AFTER 9 NAME live {at}"),
         (15, false) => format!("CHARGE {rule} COST 3 FORCE WITHINFO {at}"),
+        (16, false) => format!("CHARGE {rule} {named} FOR {pause} {at}"),
+        (17, false) => format!("CHARGE {rule} ID id{id} COST {} SETTLE {at}", 3 + id % 5),
+        (18, false) if id < 5 => format!("SW.RESET {key} {at}"),
+        (19, false) => format!("SW.OVERRIDE {key} 0 {at}"),
+        (20, _) => format!("SW.OVERRIDE {{slot}}vip:{number} {pause} {id}/{pause} {at}"),
+        (21, _) => format!("SW.ACQUIRE {{slot}}vip:{number} 9/{pause} {at}"),
+        (22, _) => format!("SW.INFO {{slot}}plan:{number} {at}"),
+        (23, _) => format!("SWC.INCR {{slot}}local:{number} {window} {limit} FIXED TZ Asia/Tehran {at}"),
         _ => format!("CHARGE {rule} {at}"),
     })
 }

@@ -3,17 +3,20 @@
 //! | Line | Meaning |
 //! |---|---|
 //! | `call` | It must not fail |
-//! | `call => 1 nil a` | The reply's values, with arrays flattened. `$name` keeps one for later calls |
+//! | `call => 1 nil a` | The reply's values, with arrays flattened. `5..9` is any number from 5 to 9, and `$name` keeps a value for later calls |
 //! | `call == 1 nil a` | The same, and it must write nothing |
+//! | `call ~= a 1 ... b 2` | The reply has these runs of values, and it writes nothing |
 //! | `call !! ERR ... a ... b` | An error with this start and these parts, which writes nothing |
 //! | `AGE ms` | Every key's expiry comes that much nearer |
 //!
-//! In a call, `'quotes'` make one word. `CHARGE`, `AVAILABLE`, `TTL` and `INFO` stand for the
-//! variant's command with its options, and `OPTIONS` for the options alone.
+//! In a call, `'quotes'` make one word, and `@2024-03-01T09:30+09` is that time in milliseconds.
+//! `CHARGE`, `AVAILABLE`, `TTL` and `INFO` stand for the variant's command with its options, and
+//! `OPTIONS` for the options alone.
 
 use std::collections::HashMap;
 
-use redis::{Cmd, Value};
+use redis::{Cmd, ConnectionLike, Value};
+use tz::UtcDateTime;
 
 use crate::support::*;
 
@@ -39,6 +42,8 @@ pub const LOGS: &[Variant] = VARIANTS.split_at(2).0;
 pub const FIXED: &[Variant] = VARIANTS.split_at(6).1;
 /// Those that can promise a turn.
 pub const RESERVING: &[Variant] = VARIANTS.split_at(4).0;
+/// Those whose keys record their rule: all but the sorted set.
+pub const RECORDING: &[Variant] = VARIANTS.split_at(1).1;
 pub const SORTED_SET: &[Variant] = &[Variant("")];
 pub const HASHES: &[Variant] = &[Variant("BUCKETS 60"), Variant("WEIGHTED"), Variant("FIXED")];
 
@@ -73,15 +78,17 @@ impl Variant {
         let mut kept = HashMap::<String, String>::new();
         for line in transcript.lines().map(str::trim).filter(|line| !line.is_empty()) {
             let split = |sign| line.split_once(sign).map(|(call, reply)| (call, sign, reply));
-            let (call, sign, expected) =
-                [" => ", " == ", " !! "].into_iter().find_map(split).unwrap_or((line, "", ""));
+            let (call, sign, expected) = [" => ", " == ", " ~= ", " !! "]
+                .into_iter()
+                .find_map(split)
+                .unwrap_or((line, "", ""));
             if let Some(millis) = call.strip_prefix("AGE ") {
                 age(redis, millis.parse().unwrap());
                 continue;
             }
             let fill = |call: String, (name, value): (&String, &String)| call.replace(name, value);
             let call = kept.iter().fold(self.spell(call), fill);
-            let before = matches!(sign, " == " | " !! ").then(|| state(redis));
+            let before = matches!(sign, " == " | " ~= " | " !! ").then(|| state(redis));
             match (typed(&call).query::<Value>(&mut **redis), sign) {
                 (Err(error), " !! ") => {
                     let error = format!("{} {}", error.code().unwrap(), error.detail().unwrap());
@@ -90,12 +97,19 @@ impl Variant {
                     assert!(starts && parts.all(|part| error.contains(part)), "{call}: {error}");
                 }
                 (Ok(_), "") => {}
+                (Ok(reply), " ~= ") => {
+                    let reply = format!(" {} ", flatten(&reply).join(" "));
+                    let is_there = |run| reply.contains(&format!(" {run} "));
+                    assert!(expected.split(" ... ").all(is_there), "{call}: {reply}");
+                }
                 (Ok(reply), " => " | " == ") => {
                     let reply = flatten(&reply);
                     let mut expected = Vec::from_iter(expected.split_whitespace());
                     for (word, value) in expected.iter_mut().zip(&reply) {
                         if word.starts_with('$') && value != "nil" {
                             kept.insert(word.to_string(), value.clone());
+                            *word = value;
+                        } else if is_in_range(value, word) {
                             *word = value;
                         }
                     }
@@ -139,9 +153,55 @@ pub fn play_alone(transcript: &str) {
 pub fn typed(line: &str) -> Cmd {
     let mut command = Cmd::new();
     for (index, part) in line.split('\'').enumerate() {
-        command.arg(if index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() });
+        let words = if index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() };
+        for word in words {
+            match word.strip_prefix("@2") {
+                Some(_) => command.arg(time(&word[1..])),
+                None => command.arg(word),
+            };
+        }
     }
     command
+}
+
+/// Unix milliseconds from `2024-03-01`, `2024-03-01T09:30` or `2024-03-01T09:30:59.999-03:30`.
+pub fn time(text: &str) -> i64 {
+    let (date, clock) = text.split_once('T').unwrap_or((text, "0"));
+    let (clock, offset) = clock.split_at(clock.find(['+', '-']).unwrap_or(clock.len()));
+    let millis = |clock: &str| -> i64 {
+        let parts = clock.split([':', '.']).zip([HOUR, MINUTE, 1000, 1]);
+        parts.map(|(part, unit)| part.parse::<i64>().expect(text).abs() * unit).sum()
+    };
+    let offset = match offset.chars().next() {
+        Some('-') => -millis(offset),
+        Some(_) => millis(offset),
+        None => 0,
+    };
+    let date = Vec::from_iter(date.split('-').map(|part| part.parse::<i32>().expect(text)));
+    let midnight = UtcDateTime::new(date[0], date[1] as u8, date[2] as u8, 0, 0, 0, 0).expect(text);
+    midnight.unix_time() * 1000 + millis(clock) - offset
+}
+
+fn is_in_range(value: &str, range: &str) -> bool {
+    let number = |text: &str| text.parse::<i64>().ok();
+    let ends = range.split_once("..").and_then(|(least, most)| number(least).zip(number(most)));
+    ends.zip(number(value)).is_some_and(|((least, most), value)| (least..=most).contains(&value))
+}
+
+/// The replies to `lines`, errors included, from one `MULTI`. No key expires inside it.
+pub fn transaction(redis: &mut Connection, lines: &[String]) -> Vec<Value> {
+    let all = ["MULTI"].into_iter().chain(lines.iter().map(String::as_str)).chain(["EXEC"]);
+    let bytes = Vec::from_iter(all.flat_map(|line| typed(line).get_packed_command()));
+    match redis.req_packed_commands(&bytes, lines.len() + 1, 1).unwrap().pop() {
+        Some(Value::Array(replies)) => replies,
+        other => panic!("{lines:?}: {other:?}"),
+    }
+}
+
+/// The text of an error reply, code first.
+pub fn error_text(reply: &Value) -> Option<String> {
+    let Value::ServerError(error) = reply else { return None };
+    Some(format!("{} {}", error.code(), error.details().unwrap_or("")))
 }
 
 pub fn flatten(reply: &Value) -> Vec<String> {
@@ -150,38 +210,4 @@ pub fn flatten(reply: &Value) -> Vec<String> {
         Value::Array(values) => values.iter().flat_map(flatten).collect(),
         value => vec![redis::from_redis_value_ref(value).unwrap()],
     }
-}
-
-/// What any write would change. A cluster node gives it too.
-pub fn state(redis: &mut Connection) -> (String, f64) {
-    (redis.text("DEBUG DIGEST"), writes(redis))
-}
-
-/// Lets time pass for every key's expiry, as `AT` does for its entries. The low bits of an expiry
-/// show which window set it, and a multiple of 1,024 ms keeps them.
-pub fn age(redis: &mut Connection, millis: i64) {
-    assert_eq!(millis % 1024, 0);
-    for key in redis.query::<Vec<String>>("KEYS *") {
-        let expiry = redis.int(&format!("PEXPIRETIME {key}"));
-        assert_ne!(expiry, -1, "{key} has no expiry");
-        redis.run(&format!("PEXPIREAT {key} {}", expiry - millis));
-    }
-}
-
-pub fn server_now(redis: &mut Connection) -> i64 {
-    let (seconds, micros): (i64, i64) = redis.query("TIME");
-    seconds * 1000 + micros / 1000
-}
-
-/// How many bytes the server has given its replicas.
-pub fn replicated(redis: &mut Connection) -> i64 {
-    redis.info_number("replication", "master_repl_offset") as i64
-}
-
-/// The admitted, denied and shadowed calls under `name`.
-pub fn named_counts(redis: &mut Connection, name: &str) -> [i64; 3] {
-    let counts = redis.info("sw", &format!("sw_limit_{name}")).expect(name);
-    let mut parts = counts.split(',');
-    ["admitted=", "denied=", "shadowed="]
-        .map(|label| parts.next().unwrap().strip_prefix(label).unwrap().parse().unwrap())
 }

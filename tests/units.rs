@@ -126,10 +126,16 @@ fn a_shared_set_never_leaves_its_store() {
         SW.TTL k 1h 5 OPTIONS COST 3 == 0
         SW.SETTLE k a 2 !! ERR ... SCORES
         SW.BAN k 1m !! WRONGTYPE ... SCORES
+        SW.OVERRIDE k 1m 9/h !! WRONGTYPE ... SCORES
+        SW.ACQUIRE k 1h 5 OPTIONS ID a COST 2 SETTLE !! ERR ... SCORES ... COST
+        SW.ACQUIRE k 1h 5 OPTIONS ID a COST 1 SETTLE == 1
+        SW.ACQUIRE k 1h 5 OPTIONS ID a FOR 1s RETURN repeat == 1
         SW.SETTLE k a 1 == 1
         SW.REFUND k a 1 => 1
         SW.AVAILABLE k 1h 5 OPTIONS == 4
-        TYPE k => zset",
+        TYPE k => zset
+        SW.RESET k => 1
+        EXISTS k => 0",
     );
 }
 
@@ -144,6 +150,11 @@ fn at_in_seconds_is_an_error_that_says_so() {
                 SW.MACQUIRE a 1m 1 OPTIONS AND b 1m 1 AT {at} !! ERR AT ... seconds
                 AVAILABLE k 1m 1 AT {at} !! ERR AT ... seconds
                 INFO k 1m 1 AT {at} !! ERR AT ... seconds
+                SW.INFO k AT {at} !! ERR AT ... seconds
+                SW.SETTLE k a 1 AT {at} !! ERR AT ... seconds
+                SW.REFUND k a 1 AT {at} !! ERR AT ... seconds
+                SW.OVERRIDE k 1m 5/m AT {at} !! ERR AT ... seconds
+                SW.RESET k AT {at} !! ERR AT ... seconds
                 SW.BAN k 1m AT {at} !! ERR AT ... seconds"
             );
             variant.play(redis, &transcript);

@@ -5,24 +5,94 @@ use crate::transcript::*;
 
 #[test]
 fn two_windows_called_in_turn_both_hold() {
-    for rules in [["1s 3", "5m 10"], ["5m 10", "1s 3"], ["2m 6", "5m 10"], ["5m 10", "4m 9"]] {
-        each(VARIANTS, |redis, variant| {
-            let mut passed = 0;
-            for now in (T0..T0 + 5 * MINUTE).step_by(3072) {
-                let mut admits =
-                    |rule| redis.int(&variant.spell(&format!("CHARGE k {rule} AT {now}"))) == 1;
-                passed += i64::from(admits(rules[0]) && admits(rules[1]));
-                age(redis, 3072);
+    for (short, limit) in [(1000, 3), (2 * MINUTE, 6), (4 * MINUTE, 9)] {
+        // With `AT`, a sorted set knows only of a window that is much longer.
+        each(if short < 4 * MINUTE { VARIANTS } else { RECORDING }, |redis, variant| {
+            let mut admitted = Vec::new();
+            for (now, is_long) in
+                (T0..T0 + 5 * MINUTE).step_by(3000).zip([true, false].iter().cycle())
+            {
+                let (window, limit) = if *is_long { (5 * MINUTE, 10) } else { (short, limit) };
+                let call = format!("CHARGE k {window}ms {limit} AT {now} RETURN allowed,used");
+                let (allowed, used): (bool, usize) = redis.query(&variant.spell(&call));
+                let counting = admitted.iter().filter(|&&time| time > now - window).count();
+                // A counter may hold the longer window's units against the shorter for a while.
+                if *is_long || variant.is_log() {
+                    let expected = (counting < limit, counting + usize::from(allowed));
+                    assert_eq!((allowed, used), expected, "{call}");
+                }
+                admitted.extend(allowed.then_some(now));
+                age(redis, 3000);
             }
-            assert!((1..=10).contains(&passed), "{rules:?}: {passed} passed");
+            assert!(admitted.len() >= 10, "the longer window never filled");
         });
+    }
+}
+
+/// Pairs of a window and a shorter one, in milliseconds.
+const NEAR_PAIRS: [(i64, i64); 5] = [
+    (HOUR, 22 * MINUTE),
+    (305_000, 153_000),
+    (90 * MINUTE, 52 * MINUTE),
+    (60, 40),
+    (90_000, 60_000),
+];
+
+#[test]
+fn one_call_of_a_near_window_drops_nothing_whatever_was_done_to_the_expiry() {
+    each(
+        &[RECORDING, &[Variant("BUCKETS 1"), Variant("BUCKETS 1 PACKED")]].concat(),
+        |redis, variant| {
+            for ((long, short), tenths) in
+                NEAR_PAIRS.into_iter().flat_map(|pair| (5..20).map(move |n| (pair, n)))
+            {
+                let (start, age) = (T0 / long * long, long * tenths / 10);
+                let used = format!("INFO k {long}ms 10 AT {} RETURN used", start + age);
+                let ageing = format!("PEXPIRE k {}", 2 * long - age);
+                for upset in upsets("k", long).into_iter().chain([ageing]) {
+                    let lines = [
+                        "DEL k",
+                        &format!("CHARGE k {long}ms 10 COST 9 AT {start}"),
+                        &upset,
+                        &used,
+                        &format!("CHARGE k {short}ms 100 AT {}", start + age),
+                        &used,
+                    ];
+                    let replies = transaction(redis, &lines.map(|line| variant.spell(line)));
+                    let [before, charged, after] =
+                        [3, 4, 5].map(|index| flatten(&replies[index])[0].parse::<i64>().unwrap());
+                    assert_eq!((charged, after), (1, before + 1), "{lines:#?}");
+                }
+            }
+        },
+    );
+}
+
+#[test]
+fn nor_does_it_from_a_sorted_set_on_the_servers_clock() {
+    let server = Server::start();
+    for (long, short) in NEAR_PAIRS.into_iter().filter(|&(long, _)| long > 5 * MINUTE) {
+        let transcript = format!(
+            "DEL k
+            SW.ACQUIRE k {long}ms 10 => 1
+            {}
+            {}
+            {}
+            SW.ACQUIRE k {short}ms 100 => 1
+            SW.ACQUIRE k {long}ms 10 COST 9 RETURN allowed,used => 0 10",
+            rewind("k", long * 29 / 60),
+            format!("SW.ACQUIRE k {long}ms 10 => 1\n").repeat(9),
+            rewind("k", long * 49 / 60),
+        );
+        play(&mut server.connect(), &transcript);
     }
 }
 
 #[test]
 fn a_shorter_window_neither_shortens_the_expiry_nor_drops_what_a_longer_counts() {
     for short in ["1m", "20m", "45m"] {
-        each(RESERVING, |redis, variant| {
+        // With `AT`, a sorted set knows only of a window that is much longer.
+        each(&RESERVING[usize::from(short == "45m")..], |redis, variant| {
             variant.play(redis, "CHARGE k 1h 99 AT 0");
             for step in 1..=11 {
                 age(redis, 307_200);
@@ -37,6 +107,19 @@ fn a_shorter_window_neither_shortens_the_expiry_nor_drops_what_a_longer_counts()
             }
         });
     }
+}
+
+#[test]
+fn a_much_shorter_window_drops_nothing_late_in_the_life_of_a_key() {
+    play_each(
+        RESERVING,
+        "CHARGE k 1d 9 AT 0
+        AGE 39600000
+        CHARGE k 1d 9 AT 39600000
+        AGE 68400000
+        CHARGE k 1h 9 AT 108000000
+        INFO k 1d 9 AT 108000000 RETURN used == 2",
+    );
 }
 
 #[test]
@@ -87,8 +170,8 @@ fn a_shortened_window_applies_at_once() {
 fn old_entries_go_within_two_old_windows_of_a_shortening() {
     each(VARIANTS, |redis, variant| {
         redis.pipeline::<bool>((0..500).map(|_| variant.spell("CHARGE k 1h 500 AT 0")));
-        for now in (51_200..2 * HOUR).step_by(51_200) {
-            age(redis, 51_200);
+        for now in (MINUTE..=2 * HOUR).step_by(MINUTE as usize) {
+            age(redis, MINUTE);
             redis.run(&variant.spell(&format!("CHARGE k 1m 1000 AT {now}")));
         }
         let [kept]: [i64; 1] = redis.query(&variant.spell("INFO k 1d 1 AT 7200000 RETURN used"));
@@ -98,14 +181,16 @@ fn old_entries_go_within_two_old_windows_of_a_shortening() {
 }
 
 #[test]
-fn a_key_keeps_at_most_100000_entries_for_another_window() {
-    each(LOGS, |redis, variant| {
-        variant.play(redis, "CHARGE k 1d 1 AT 0");
-        let charge = |now| variant.spell(&format!("CHARGE k 1s 1000 AT {now}"));
-        assert!(!redis.pipeline::<bool>((1..110_000).map(charge)).contains(&false));
-        let [kept]: [i64; 1] = redis.query("SW.INFO k 1d 1 AT 110000 RETURN used");
-        assert!((100_000..=101_000).contains(&kept), "{kept} entries are kept");
-    });
+fn a_packed_key_keeps_any_number_of_entries_for_another_window() {
+    let server = Server::start();
+    let mut redis = server.connect();
+    let charges = (0..150_000).map(|now| format!("SW.ACQUIRE k 150000/d AT {now}"));
+    assert!(!redis.pipeline::<bool>(charges).contains(&false));
+    play(
+        &mut redis,
+        "SW.ACQUIRE k 1000/s AT 200000 => 1
+        SW.INFO k 150000/d AT 200000 RETURN remaining,used == 0 150001",
+    );
 }
 
 #[test]

@@ -21,6 +21,8 @@ pub fn vandalise(redis: &mut Connection, random: &mut StdRng) {
         *words.choose_mut(random).unwrap() = odd.choose(random).unwrap();
         words.join(" ")
     };
+    let odd_byte =
+        |random: &mut StdRng| *[0, 1, 0xff, random.random::<u8>()].choose(random).unwrap();
     let mut edit = redis::pipe();
     match &redis.text("TYPE k")[..] {
         "none" => return,
@@ -29,20 +31,24 @@ pub fn vandalise(redis: &mut Connection, random: &mut StdRng) {
             // Most of what a value says about itself is in its first 300 bytes.
             let end = len.min(*[60, 300, len].choose(random).unwrap());
             let offset = random.random_range(4..end);
-            let byte = *[0, 1, 0xff, random.random::<u8>()].choose(random).unwrap();
-            edit.cmd("SETRANGE").arg("k").arg(offset).arg([byte].as_slice());
+            edit.cmd("SETRANGE").arg("k").arg(offset).arg([odd_byte(random)].as_slice());
         }
         "hash" => {
-            let fields: Vec<(String, String)> = redis.query("HGETALL k");
+            let fields: Vec<(String, Vec<u8>)> = redis.query("HGETALL k");
             let Some((field, value)) = fields.choose(random) else { return };
             let header = fields.iter().find(|(field, _)| field.starts_with("sw:"));
             let (field, value) = header
                 .filter(|_| random.random_bool(0.3))
                 .map_or((field, value), |it| (&it.0, &it.1));
-            match random.random_range(0..3) {
-                0 => edit.hdel("k", field),
-                1 => edit.hset("k", odd.choose(random).unwrap(), value),
-                _ => edit.hset("k", field, reword(value, random)),
+            match (random.random_range(0..3), str::from_utf8(value)) {
+                (0, _) => edit.hdel("k", field),
+                (1, _) => edit.hset("k", odd.choose(random).unwrap(), value),
+                (_, Ok(text)) => edit.hset("k", field, reword(text, random)),
+                (_, Err(_)) => {
+                    let (mut value, byte) = (value.clone(), odd_byte(random));
+                    *value.choose_mut(random).unwrap() = byte;
+                    edit.hset("k", field, value)
+                }
             };
         }
         _ => {

@@ -77,8 +77,8 @@ fn a_cut_or_newer_packed_value_says_so() {
             command("SET k").arg(&value[..len]).exec(&mut **redis).unwrap();
             assert!(redis.error("SW.ACQUIRE k 1h 5000").contains("damaged"), "{len}");
         }
-        command("SETRANGE k 3").arg([3u8].as_slice()).exec(&mut **redis).unwrap();
-        assert!(redis.error("SW.AVAILABLE k 1h 5000").contains("format 3"));
+        command("SETRANGE k 3").arg([4u8].as_slice()).exec(&mut **redis).unwrap();
+        assert!(redis.error("SW.AVAILABLE k 1h 5000").contains("format 4"));
     });
 }
 

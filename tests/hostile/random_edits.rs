@@ -39,9 +39,9 @@ fn random_edits_give_an_error_or_a_consistent_answer_and_the_key_still_limits_an
                 key.amend(receipts.choose(&mut random).unwrap(), &mut random);
             }
         }
-        // A key that refuses charges gets no new expiry, so this is the longest that it can be locked.
+        // Damage can lengthen a ban or a window in use, but not past what a caller could have set.
         let ttl = key.redis.int("TTL k");
-        assert!(ttl == -2 || (1..=12 * 3600).contains(&ttl), "{ttl}");
+        assert!(ttl == -2 || (1..=longest_life(key.redis) / 1000).contains(&ttl), "{ttl}");
         key.flood();
         server.sync(&replica);
         assert_eq!(dataset(&mut replica.connect()), dataset(&mut redis));
@@ -49,6 +49,11 @@ fn random_edits_give_an_error_or_a_consistent_answer_and_the_key_still_limits_an
     let answered = answers.iter().filter(|&&is_answered| is_answered).count();
     assert!(answered > answers.len() / 3, "too few calls were answered");
     assert_eq!(redis.info_number("sw", "sw_panics"), 0.0);
+}
+
+/// No call could give a key more: a booking and two windows, from the server's time.
+fn longest_life(redis: &mut Connection) -> i64 {
+    server_now(redis) - T0 + 4 * 367 * 24 * HOUR
 }
 
 /// Gives the kind of call that suits the key, its receipts, and its units.
@@ -76,7 +81,7 @@ fn fill(redis: &mut Connection, store: usize, random: &mut StdRng) -> (Kind, Vec
     let read = format!("SW.INFO k 1h 0 {} AT {} RETURN used", kind.options(), T0 + HOUR - 1);
     assert_eq!((redis.query(&read), &redis.text("TYPE k")[..]), ([total], kind.key_type()));
     if kind.packed && random.random() {
-        redis.run(&format!("SW.SETTLE k {} 7", receipts[1]));
+        redis.run(&format!("SW.SETTLE k {} 7 AT {T0}", receipts[1]));
         redis.run(&format!("SW.BAN k 10m AT {}", T0 + 3_000_000));
     }
     (kind, receipts, total)
@@ -97,7 +102,7 @@ impl Damaged<'_> {
             Ok(reply) => return Some(T::from_redis_value(reply).expect(line)),
             Err(error) => error.to_string(),
         };
-        let causes = ["WRONGTYPE", "10^15", "cost more", "whole bucket", "size limit", "0 or 1"];
+        let causes = ["WRONGTYPE", "10^15", "cost more", "whole bucket", "0 or 1"];
         assert!(causes.iter().any(|cause| error.contains(cause)), "{line}: {error}");
         assert_eq!(writes(self.redis), before, "{line} failed, but wrote");
         None
@@ -130,28 +135,46 @@ impl Damaged<'_> {
         check((0..LATEST).contains(reset) && (*reset > 0) == (*used > 0), "reset");
         check(receipt.is_some() == *is_allowed, "receipt");
         let is_now = *is_allowed && *wait == 0;
-        check(if *is_allowed { is_now || options.contains("RESERVE") } else { *wait != 0 }, "wait");
+        // A denial that counts toward a ban moves the key, and its units are then counted afresh.
+        let is_recounted = options.contains("BAN") && *remaining >= cost;
+        let may_wait = options.contains("RESERVE");
+        check(if *is_allowed { is_now || may_wait } else { *wait != 0 || is_recounted }, "wait");
         if !is_repeat {
             check(is_now == (available >= cost || options == "FORCE"), "the read disagrees");
-            check(!is_now || *used >= cost, "the charge was not counted");
+            // A damaged stamp can hide a packed key's charges for a while: see `flood`.
+            let is_counted = !is_now || *used >= cost || self.redis.text("TYPE k") == "string";
+            check(is_counted, "the charge was not counted");
         }
         true
     }
 
     fn amend(&mut self, receipt: &str, random: &mut StdRng) {
-        let units = random.random_range(0..4);
-        match random.random_range(0..10) {
+        let (units, now) = (random.random_range(0..4), self.now);
+        match random.random_range(0..14) {
+            10 => {
+                let rule = if units == 0 { String::new() } else { format!("{}/h", self.limit) };
+                // Damage may change the recorded rule, which the error then quotes.
+                let _ =
+                    self.redis.attempt::<i64>(&format!("SW.OVERRIDE k {units}m {rule} AT {now}"));
+                let _ = self.redis.attempt::<Value>(&format!("SW.INFO k AT {now}"));
+            }
+            11..=13 => {
+                let words = format!("k 1h {} ID id{units} COST {units} FOR 5m SETTLE", self.limit);
+                let line = self.kind.charge(&format!("{words} AT {now}"));
+                assert_ne!(self.attempt(&line), Some(false), "{line}");
+            }
             0 => {
                 let line = format!("SW.BAN k {}m AT {}", units, self.now);
                 let left = self.attempt::<i64>(&line).unwrap_or(0);
-                assert!((0..=12 * HOUR).contains(&left), "{line}: {left}");
+                assert!((0..=longest_life(self.redis)).contains(&left), "{line}: {left}");
             }
             1..=4 => {
-                let given = self.attempt::<i64>(&format!("SW.REFUND k {receipt} {units}"));
+                let given = self.attempt::<i64>(&format!("SW.REFUND k {receipt} {units} AT {now}"));
                 assert!((0..=units).contains(&given.unwrap_or(0)), "{receipt}: {given:?}");
             }
             _ => {
-                let held = self.attempt::<Option<i64>>(&format!("SW.SETTLE k {receipt} {units}"));
+                let held =
+                    self.attempt::<Option<i64>>(&format!("SW.SETTLE k {receipt} {units} AT {now}"));
                 assert!(held.flatten().is_none_or(|held| held > 0), "{receipt}: {held:?}");
             }
         }

@@ -20,6 +20,7 @@ pub enum Standing {
     Bystander,
     Blocked,
     Shadowed,
+    Settled,
 }
 
 /// How one limit came out of a call.
@@ -28,7 +29,7 @@ pub struct Part {
     pub standing: Standing,
     pub over: bool,
     pub repeat: bool,
-    /// Whether an entry was made or moved. It is then the key's last.
+    /// Whether an entry was made, renewed or moved. It is then the key's last.
     pub is_charged: bool,
 }
 
@@ -40,11 +41,15 @@ pub fn charge(
     (now, mode): (i64, Mode),
     quoted: Option<i64>,
 ) -> Result<(Option<i64>, Vec<Part>), Stop> {
-    let claims =
-        Vec::from_iter(limits.iter().map(|limit| Claim { key: &keys[limit.key], limit, now }));
-    if claims.iter().any(|claim| claim.key.is_wrong_type(claim.limit)) {
-        return Err(Stop::Error("WRONGTYPE"));
+    if mode == Mode::Settle {
+        return Ok((Some(0), limits.iter().map(|it| settle(&mut keys[it.key], it, now)).collect()));
     }
+    let claims = Vec::from_iter(limits.iter().map(|limit| Claim {
+        key: &keys[limit.key],
+        limit,
+        now,
+        mode,
+    }));
     let enforced = Vec::from_iter(claims.iter().copied().filter(|claim| !claim.limit.shadow));
     if enforced.iter().any(costs_more) {
         return Err(Stop::Error("cannot cost more"));
@@ -86,16 +91,15 @@ pub fn charge(
         plans.push((Part { standing, over, repeat, is_charged: entry.is_some() }, entry));
     }
     let commit = |(limit, (part, entry)): (&Limit, (Part, Option<Entry>))| {
-        let (key, window) = (&mut keys[limit.key], limit.longest().length(now));
+        let key = &mut keys[limit.key];
         if let Some(entry) = entry {
             key.entries.retain(|old| !part.repeat || old.name != limit.id);
-            key.forgive(now, window);
-            key.add(limit, now, entry);
+            key.add(entry);
         } else if let Some(ban @ (1.., _)) = limit.ban
             && part.standing == Standing::Blocked
             && (limit.cost > 0 && !part.repeat && key.banned(now) == 0)
         {
-            key.strike(now, window, ban);
+            key.strike(limit, now, ban);
         }
         part
     };
@@ -114,11 +118,12 @@ fn admit(
     let Mode::Reserve(patience) = mode else {
         return Ok((mode == Mode::Force || fits(0)).then_some(0));
     };
-    if claims.iter().any(|claim| claim.is_banned() && claim.earlier().is_none()) {
-        return Ok(None);
-    }
-    let keeps_turn = claims.iter().all(|it| it.earlier().is_some() && it.renewed().is_none());
-    let patience = if keeps_turn { 366 * DAY } else { patience };
+    let books = |it: &&Claim| it.earlier().is_none() || it.moved().is_some();
+    let patience = if claims.iter().any(|it| books(&it)) { patience } else { 366 * DAY };
+    let override_end =
+        |it: &Claim| it.limit.meters.iter().find_map(|&meter| it.key.limit(meter, it.now).1);
+    let ends = claims.iter().filter(books).filter_map(override_end);
+    let patience = ends.fold(patience, |most, end| most.min(end - claims[0].now - 1));
     let wait = joint_wait(claims, least);
     Ok(match reply {
         _ if wait.least > patience => None,
@@ -138,12 +143,39 @@ fn costs_more(claim: &Claim) -> bool {
 fn entry(claim: &Claim, delay: i64) -> Result<Option<Entry>, Stop> {
     let (meter, cost, time) = (claim.limit.longest(), claim.limit.cost, claim.now + delay);
     let stamp = meter.stamp(time);
-    if claim.earlier().is_some() || cost == 0 {
-        let moved = claim.renewed().filter(|entry| entry.stamp < stamp);
-        return Ok(moved.map(|entry| Entry { stamp, time, ..entry.clone() }));
+    let name_end = |turn: i64| claim.limit.name_life.map(|life| turn.max(claim.now) + life);
+    if let Some(entry) = claim.earlier() {
+        let mut entry = entry.clone();
+        if claim.moved().is_some() && (stamp > entry.stamp || time > claim.now) {
+            (entry.stamp, entry.time) = (stamp.max(entry.stamp), time.max(entry.time));
+        }
+        entry.name_end = name_end(entry.time);
+        return Ok((claim.moved().is_some() || claim.limit.renew).then_some(entry));
+    } else if cost == 0 {
+        return Ok(None);
     }
     if meter.used(&claim.key.entries, claim.now) + cost > MAX_UNITS {
         return Err(Stop::Error("10^15"));
     }
-    Ok(Some(Entry { stamp, time, cost, units: cost, name: claim.limit.id.clone() }))
+    Ok(Some(Entry {
+        stamp,
+        time,
+        cost,
+        units: cost,
+        name: claim.limit.id.clone(),
+        name_end: name_end(time),
+    }))
+}
+
+fn settle(key: &mut Key, limit: &Limit, now: i64) -> Part {
+    let (meter, cost, name) = (limit.longest(), limit.cost, limit.id.clone());
+    let found = key.find(name.as_ref().expect("an ID"), now).map(|index| key.entries.remove(index));
+    let earlier = found.filter(|entry| limit.is_fixed() || entry.stamp >= meter.oldest(now));
+    let is_charged = cost > earlier.as_ref().map_or(0, |entry| entry.units);
+    let new = Entry { stamp: meter.stamp(now), time: now, cost, units: cost, name, name_end: None };
+    let mut entry = earlier.unwrap_or(new);
+    entry.settle(cost, meter, now);
+    entry.name_end = limit.name_life.map(|life| entry.time.max(now) + life);
+    key.add(entry);
+    Part { standing: Standing::Settled, over: false, repeat: false, is_charged }
 }

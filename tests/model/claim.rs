@@ -3,26 +3,32 @@
 use std::cmp::Reverse;
 
 use super::key::{Entry, Key};
-use super::wait::{Need, Room, Wait, first_fit};
-use super::{Counting, Limit, Meter};
+use super::wait::{NEVER, Need, Room, Wait, first_fit};
+use super::{Counting, Limit, Meter, Mode};
 
 #[derive(Clone, Copy)]
 pub struct Claim<'a> {
     pub key: &'a Key,
     pub limit: &'a Limit,
     pub now: i64,
+    pub mode: Mode,
 }
 
 impl<'a> Claim<'a> {
     /// The charge that this call repeats.
     pub fn earlier(&self) -> Option<&'a Entry> {
-        let entry = &self.key.entries[self.key.find(self.limit.id.as_ref()?)?];
+        let entry = &self.key.entries[self.key.find(self.limit.id.as_ref()?, self.now)?];
         (entry.stamp >= self.limit.longest().oldest(self.now)).then_some(entry)
     }
 
-    /// The same, if the call moves it.
-    pub fn renewed(&self) -> Option<&'a Entry> {
-        self.earlier().filter(|entry| self.limit.renew && entry.time <= self.now)
+    /// The same, if the call moves it: by renewing it, or by booking it past a ban.
+    pub fn moved(&self) -> Option<&'a Entry> {
+        let books = matches!(self.mode, Mode::Reserve(_)) && self.is_banned();
+        let ban_end = self.now + self.key.banned(self.now);
+        let moves = |entry: &&Entry| {
+            (self.limit.renew && entry.time <= self.now) || (books && entry.time < ban_end)
+        };
+        self.earlier().filter(moves)
     }
 
     pub fn is_banned(&self) -> bool {
@@ -30,13 +36,22 @@ impl<'a> Claim<'a> {
     }
 
     fn need(&self, meter: Meter) -> Need<'a> {
-        let has_later = self.key.newest() > Some(meter.stamp(self.now));
-        let (not_before, room) = match (self.earlier(), self.renewed()) {
-            (_, Some(entry)) => (self.now, Room::ToRenew { entry, now: self.now, has_later }),
-            (Some(entry), _) => (entry.time, Room::None),
-            _ => (self.now + self.key.banned(self.now), Room::For(self.limit.cost)),
+        let (key, now, cost) = (self.key, self.now, self.limit.cost);
+        let not_before = now + key.banned(now);
+        let Some(entry) = self.earlier() else {
+            return Need { meter, key, not_before, room: Room::For(cost) };
         };
-        Need { meter, entries: &self.key.entries, not_before, room }
+        // A caller who is denied calls again, and may be no repeat by then.
+        let end = match self.mode {
+            Mode::Reserve(_) => NEVER,
+            _ => self.limit.longest().end_of(entry.stamp).min(entry.name_end.unwrap_or(NEVER)),
+        };
+        let has_later = key.newest() > Some(meter.stamp(now));
+        let room = match self.moved() {
+            Some(entry) => Room::ToRenew { entry, now, has_later, end, cost },
+            None => Room::Repeat { end, cost },
+        };
+        Need { meter, key, not_before: not_before.max(entry.time), room }
     }
 
     fn needs(self) -> impl Iterator<Item = Need<'a>> {
@@ -48,7 +63,7 @@ impl<'a> Claim<'a> {
     }
 
     pub fn is_over(&self) -> bool {
-        let needs_room = self.earlier().is_none() || self.renewed().is_some();
+        let needs_room = self.earlier().is_none() || self.moved().is_some();
         self.is_banned() || (needs_room && !self.fits(self.now))
     }
 
@@ -61,7 +76,7 @@ impl<'a> Claim<'a> {
     }
 
     pub fn remaining(&self, meter: Meter) -> i64 {
-        let free = meter.limit - meter.used(&self.key.entries, self.now);
+        let free = self.key.limit(meter, self.now).0 - meter.used(&self.key.entries, self.now);
         if self.is_banned() { 0 } else { free.max(0) }
     }
 
@@ -82,21 +97,22 @@ impl<'a> Claim<'a> {
     pub fn field(&self, meter: Meter, name: &str) -> Wait {
         let (entries, now, reach) = (&self.key.entries[..], self.now, meter.reach(self.now));
         let used = meter.used(entries, now);
-        let (previous, current) = match meter.counting {
-            Counting::Weighted => meter.counts(entries, now, reach),
-            _ => (0, used),
-        };
+        let (previous, current) = meter.counts(entries, now, reach);
         Wait::exactly(match name {
             "reset_ms" => {
-                let all = Need { meter, entries, not_before: now, room: Room::For(meter.limit) };
-                return first_fit(&[all], now, now);
+                let all = Need { meter, key: self.key, not_before: now, room: Room::All };
+                let wait = first_fit(&[all], now, now);
+                let own_period = meter.falls_to(entries, now, reach, 0) - now;
+                let is_fixed = matches!(meter.counting, Counting::Fixed(_));
+                return if is_fixed { Wait { least: own_period, ..wait } } else { wait };
             }
             "remaining" => self.remaining(meter),
-            "limit" => meter.limit,
+            "limit" => self.key.limit(meter, now).0,
             "window_ms" => meter.length(now),
             "used" => used,
             "next_ms" => meter.falls_to(entries, now, reach, (used - 1).max(0)) - now,
             "banned_ms" => self.key.banned(now),
+            "override_ms" => self.key.override_left(now),
             "previous" => previous,
             "current" => current,
             "now_ms" => now,

@@ -1,11 +1,10 @@
 //! What a key holds, and the commands that change it without a rule.
 
-use std::collections::BTreeSet;
-use std::time::UNIX_EPOCH;
+use std::ops::Range;
 
-use super::Limit;
+use super::{Counting, Limit, Meter, Window};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub stamp: i64,
     /// When it went ahead, or is booked to.
@@ -15,143 +14,131 @@ pub struct Entry {
     pub units: i64,
     /// Its ID, or its receipt if a reply gave that.
     pub name: Option<String>,
+    /// When `FOR` takes the name.
+    pub name_end: Option<i64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Store {
-    #[default]
-    None,
-    /// With the unit of its scores.
-    SortedSet(&'static str),
-    Hash,
-    Packed,
+/// The denials that count toward a ban, with the ID of each.
+#[derive(Clone, Debug)]
+pub struct Strikes {
+    pub term: Range<i64>,
+    pub ids: Vec<Option<String>>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum Penalty {
-    Strikes { count: i64, first: i64 },
-    Ban { until: i64 },
+#[derive(Clone, Debug)]
+pub struct Override {
+    pub term: Range<i64>,
+    pub limits: Vec<(Window, i64)>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Key {
     pub entries: Vec<Entry>,
-    pub store: Store,
-    pub penalty: Option<Penalty>,
+    pub ban: Option<Range<i64>>,
+    pub strikes: Option<Strikes>,
+    pub overridden: Option<Override>,
 }
 
-impl Penalty {
-    /// Whether the ban has ended, or the first denial is a window away.
-    fn is_spent(self, now: i64, window: i64) -> bool {
-        match self {
-            Self::Strikes { first, .. } => (now - first).abs() >= window,
-            Self::Ban { until } => until <= now,
+impl Entry {
+    /// Makes it hold `units`. If that is more, it moves up to `now`, but stays in a `FIXED` period.
+    pub fn settle(&mut self, units: i64, meter: Meter, now: i64) {
+        if units > self.units && !matches!(meter.counting, Counting::Fixed(_)) {
+            (self.stamp, self.time) = (self.stamp.max(meter.stamp(now)), self.time.max(now));
         }
-    }
-}
-
-impl Store {
-    /// As `TYPE` gives it, and as `SW.INFO` does.
-    pub fn names(self) -> (&'static str, &'static str) {
-        match self {
-            Self::None => ("none", "none"),
-            Self::SortedSet(_) => ("zset", "zset"),
-            Self::Hash => ("hash", "hash"),
-            Self::Packed => ("string", "packed"),
-        }
+        self.units = units;
     }
 }
 
 impl Key {
-    pub fn is_wrong_type(&self, limit: &Limit) -> bool {
-        match self.store {
-            Store::SortedSet(_) => !limit.is_log(),
-            Store::Hash => limit.is_log(),
-            _ => false,
-        }
-    }
-
     pub fn newest(&self) -> Option<i64> {
         self.entries.iter().map(|entry| entry.stamp).max()
     }
 
-    pub fn find(&self, name: &str) -> Option<usize> {
-        self.entries.iter().position(|entry| entry.name.as_deref() == Some(name))
+    pub fn find(&self, name: &str, now: i64) -> Option<usize> {
+        let is_named = |entry: &Entry| {
+            entry.name.as_deref() == Some(name) && entry.name_end.is_none_or(|end| now < end)
+        };
+        self.entries.iter().position(is_named)
     }
 
     /// The milliseconds that a ban has left.
     pub fn banned(&self, now: i64) -> i64 {
-        if let Some(Penalty::Ban { until }) = self.penalty { (until - now).max(0) } else { 0 }
+        self.ban.as_ref().map_or(0, |ban| (ban.end - now).max(0))
+    }
+
+    pub fn override_left(&self, now: i64) -> i64 {
+        self.overridden.as_ref().map_or(0, |it| (it.term.end - now).max(0))
+    }
+
+    /// The limit that is in force at `time`, and when that ends if it is an override's.
+    pub fn limit(&self, meter: Meter, time: i64) -> (i64, Option<i64>) {
+        let overridden = self.overridden.iter().filter(|it| time < it.term.end).find_map(|it| {
+            let (_, limit) = it.limits.iter().find(|(window, _)| *window == meter.window)?;
+            Some((*limit, Some(it.term.end)))
+        });
+        overridden.unwrap_or((meter.limit, None))
+    }
+
+    /// The times for which it has a ban, denials or an override.
+    pub fn terms(&self) -> impl Iterator<Item = &Range<i64>> {
+        let strikes = self.strikes.iter().map(|strikes| &strikes.term);
+        self.ban.iter().chain(strikes).chain(self.overridden.iter().map(|it| &it.term))
     }
 
     /// `SW.BAN`.
     pub fn ban(&mut self, now: i64, duration: i64) -> i64 {
         let left = self.banned(now);
-        self.penalty = (duration > 0).then_some(Penalty::Ban { until: now + duration });
-        self.tidy(duration > 0);
+        (self.ban, self.strikes) = ((duration > 0).then_some(now..now + duration), None);
         left
     }
 
+    /// `SW.OVERRIDE`.
+    pub fn set_override(&mut self, now: i64, duration: i64, meters: &[Meter]) -> i64 {
+        let left = self.override_left(now);
+        let limits = meters.iter().map(|meter| (meter.window, meter.limit)).collect();
+        self.overridden = (duration > 0).then_some(Override { term: now..now + duration, limits });
+        left
+    }
+
+    /// `SW.RESET`.
+    pub fn reset(&mut self) {
+        *self = Self { overridden: self.overridden.take(), ..Self::default() };
+    }
+
     /// Makes the named charge hold `change` of its units, and gives what it held.
-    pub fn settle(&mut self, name: &str, change: impl Fn(i64) -> i64) -> Option<i64> {
-        let index = self.find(name)?;
+    pub fn settle(
+        &mut self,
+        name: &str,
+        (meter, now): (Meter, i64),
+        change: impl Fn(i64) -> i64,
+    ) -> Option<i64> {
+        let index = self.find(name, now)?;
         let before = self.entries[index].units;
-        let after = change(before);
-        self.entries[index].units = after;
-        self.tidy(after != before && (after > 0 || self.store == Store::Hash));
+        self.entries[index].settle(change(before), meter, now);
+        self.entries.retain(|entry| entry.units > 0);
         Some(before)
     }
 
-    pub(super) fn strike(&mut self, now: i64, window: i64, (duration, after): (i64, i64)) {
-        let (count, first) = match self.penalty.filter(|penalty| !penalty.is_spent(now, window)) {
-            Some(Penalty::Strikes { count, first }) => (count + 1, first),
-            _ => (1, now),
-        };
-        let ban = Penalty::Ban { until: now + duration };
-        self.penalty = Some(if count >= after { ban } else { Penalty::Strikes { count, first } });
-        self.tidy(true);
+    pub(super) fn strike(&mut self, limit: &Limit, now: i64, (duration, after): (i64, i64)) {
+        self.strikes.take_if(|strikes| strikes.term.end <= now);
+        let strikes = self.strikes.get_or_insert(Strikes { term: now..now, ids: Vec::new() });
+        if limit.id.is_some()
+            && strikes.ids.iter().rev().flatten().take(8).any(|id| Some(id) == limit.id.as_ref())
+        {
+            return;
+        }
+        strikes.term.end = strikes.term.end.max(strikes.term.start + limit.longest().length(now));
+        strikes.ids.push(limit.id.clone());
+        if strikes.ids.len() as i64 >= after {
+            self.ban(now, duration);
+        }
     }
 
-    /// Forgets a spent penalty, unless the call's clock is ahead and it is live on the server's.
-    pub(super) fn forgive(&mut self, now: i64, window: i64) {
-        let server = UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
-        self.penalty.take_if(|it| it.is_spent(now, window) && it.is_spent(now.min(server), window));
-    }
-
-    pub(super) fn add(&mut self, limit: &Limit, now: i64, entry: Entry) {
-        if self.store == Store::None {
-            self.store = match limit.scores {
-                Some(unit) => Store::SortedSet(unit),
-                None if limit.packed || limit.is_one_word => Store::Packed,
-                None if limit.is_log() => Store::SortedSet("ms"),
-                None => Store::Hash,
-            };
+    /// An earlier charge of the same name loses it, but a longer window may still count its units.
+    pub(super) fn add(&mut self, entry: Entry) {
+        for old in self.entries.iter_mut().filter(|old| old.name == entry.name) {
+            (old.name, old.name_end) = (None, None);
         }
-        let needs_more = match self.store {
-            Store::Hash if Some(entry.stamp) == self.newest() => limit.id.is_some(),
-            Store::Hash => {
-                let buckets = BTreeSet::from_iter(self.entries.iter().map(|entry| entry.stamp));
-                limit.id.is_some()
-                    || entry.time > now
-                    || Some(entry.stamp) < self.newest()
-                    || buckets.len() >= 128
-            }
-            _ => entry.units != 1,
-        };
-        // The ID's earlier charge has stopped counting here, but a longer window may count it.
-        if let Some(index) = limit.id.as_ref().and_then(|id| self.find(id)) {
-            self.entries[index].name = None;
-        }
-        self.entries.push(entry);
-        self.tidy(needs_more);
-    }
-
-    fn tidy(&mut self, needs_more: bool) {
-        self.entries.retain(|entry| entry.units > 0);
-        if self.entries.is_empty() && self.penalty.is_none() {
-            self.store = Store::None;
-        } else if needs_more {
-            self.store = Store::Packed;
-        }
+        self.entries.extend((entry.units > 0).then_some(entry));
     }
 }

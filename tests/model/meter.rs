@@ -64,20 +64,38 @@ impl Meter {
         }
     }
 
-    /// The latest stamp that counts at `now`. A month on from January is never in March.
+    /// When `stamp` stops being one of those.
+    pub fn end_of(&self, stamp: i64) -> i64 {
+        match self.counting {
+            Counting::Log | Counting::Buckets(_) => stamp + self.length(stamp),
+            Counting::Weighted => self.bucket(stamp).end + self.length(stamp),
+            Counting::Fixed(_) => self.bucket(stamp).end,
+        }
+    }
+
+    /// The earliest stamp that a call at `now` shows, in `used` or in `previous`.
+    pub fn oldest_shown(&self, now: i64) -> i64 {
+        match self.counting {
+            Counting::Fixed(_) => self.oldest(self.oldest(now) - 1),
+            _ => self.oldest(now),
+        }
+    }
+
+    /// The latest stamp that counts at `now`.
     pub fn reach(&self, now: i64) -> i64 {
-        let reach = self.stamp(now + self.length(now) - 1);
-        match self.window {
-            Window::Millis(_) => reach,
-            Window::Months(_) => reach.min(self.stamp(self.bucket(now).end)),
+        match self.counting {
+            Counting::Fixed(_) => self.stamp(now),
+            _ => self.stamp(now + self.length(now) - 1),
         }
     }
 
     /// `previous` and `current`, of the entries stamped up to `reach`.
     pub fn counts(&self, entries: &[Entry], now: i64, reach: i64) -> (i64, i64) {
-        let oldest = self.oldest(now);
-        let start =
-            if self.counting == Counting::Weighted { self.bucket(now).start } else { oldest };
+        let oldest = self.oldest_shown(now);
+        let start = match self.counting {
+            Counting::Weighted | Counting::Fixed(_) => self.bucket(now).start,
+            _ => oldest,
+        };
         let (mut previous, mut current) = (0, 0);
         for entry in entries.iter().filter(|entry| oldest <= entry.stamp && entry.stamp <= reach) {
             *(if entry.stamp < start { &mut previous } else { &mut current }) += entry.units;
@@ -87,6 +105,9 @@ impl Meter {
 
     pub fn used_within(&self, entries: &[Entry], now: i64, reach: i64) -> i64 {
         let ((previous, current), window) = (self.counts(entries, now, reach), self.length(now));
+        if self.counting != Counting::Weighted {
+            return current;
+        }
         let share = i128::from(previous) * i128::from(window - now % window) / i128::from(window);
         share as i64 + current
     }

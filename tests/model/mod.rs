@@ -1,7 +1,7 @@
 //! The commands as the manual states them, by brute force. It shares no code with the module.
 //!
-//! The manual leaves two things open. The model is told which old entries a key has dropped, and
-//! it gives a range for a wait that takes a long search among bookings.
+//! It knows nothing of stores and drops no entries, and it gives a range for a wait among bookings
+//! that are far ahead.
 
 mod charge;
 mod claim;
@@ -11,7 +11,7 @@ mod wait;
 
 pub use charge::{Part, Standing, Stop, charge};
 pub use claim::{Claim, joint_wait};
-pub use key::{Key, Store};
+pub use key::Key;
 pub use meter::{Counting, Meter, Window};
 pub use wait::{NEVER, Wait};
 
@@ -29,6 +29,8 @@ pub struct Limit {
     pub cost: i64,
     pub id: Option<String>,
     pub renew: bool,
+    /// The duration of `FOR`.
+    pub name_life: Option<i64>,
     /// The duration, and the number of denials.
     pub ban: Option<(i64, i64)>,
     pub shadow: bool,
@@ -40,11 +42,16 @@ pub enum Mode {
     Try,
     Force,
     Reserve(i64),
+    Settle,
 }
 
 impl Limit {
     pub fn longest(&self) -> Meter {
         *self.meters.iter().max_by_key(|meter| meter.length(0)).expect("a window")
+    }
+
+    pub fn is_fixed(&self) -> bool {
+        matches!(self.meters[0].counting, Counting::Fixed(_))
     }
 
     pub fn is_log(&self) -> bool {

@@ -2,7 +2,8 @@
 
 use rand::prelude::*;
 
-use super::clock::{HOUR, Timeline, in_real_time, in_simulated_time};
+use super::clock::{Timeline, in_real_time, in_simulated_time};
+use crate::transcript::HOUR;
 
 #[test]
 fn denials_do_not_extend_a_ban_on_the_servers_clock() {
@@ -37,8 +38,9 @@ fn knock(mut timeline: Timeline, seed: u64, window: i64) {
         let context = format!("{} {line} at {now}", timeline.key);
         if now < banned_until {
             assert_eq!(now + banned, banned_until, "{context}");
-            assert_eq!((allowed, remaining), ((*mode == "FORCE").into(), 0), "{context}");
-            assert!(allowed == 1 || wait == -1 || wait >= banned, "{context}");
+            let passes = *mode == "FORCE" || (mode.starts_with("RESERVE") && wait <= 24 * HOUR);
+            assert_eq!((allowed, remaining), (passes.into(), 0), "{context}");
+            assert!(*mode == "FORCE" || wait == -1 || wait >= banned, "{context}");
             knocks += 1;
         } else if banned > 0 {
             assert_eq!((allowed, has_ban, banned), (0, true, duration), "{context}");

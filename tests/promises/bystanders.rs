@@ -66,13 +66,16 @@ fn resent_and_misdirected_calls_take_nothing_from_another_charge() {
                     let key = if random.random_bool(0.3) { 1 - own } else { *own };
                     let units = *[0, 1, *cost, 2 * cost, 1000].choose(&mut random).unwrap();
                     let verb = ["REFUND", "SETTLE"].choose(&mut random).unwrap();
-                    sent.push(format!("SW.{verb} k{key} {receipt} {units}"));
+                    sent.push(format!("SW.{verb} k{key} {receipt} {units} AT {now}"));
                     redis.run(sent.last().unwrap());
                 }
                 65..70 if !careful.is_empty() => {
                     let (own, receipt, _) = careful.choose(&mut random).unwrap();
                     assert_eq!(
-                        redis.query::<Value>(&format!("SW.SETTLE k{} {receipt} 0", 1 - own)),
+                        redis.query::<Value>(&format!(
+                            "SW.SETTLE k{} {receipt} 0 AT {now}",
+                            1 - own
+                        )),
                         Value::Nil
                     );
                 }
@@ -83,13 +86,17 @@ fn resent_and_misdirected_calls_take_nothing_from_another_charge() {
             }
         }
         for (key, receipt, _) in &careless {
-            redis.run(&format!("SW.SETTLE k{key} {receipt} 0"));
+            redis.run(&format!("SW.SETTLE k{key} {receipt} 0 AT {now}"));
         }
         for key in 0..2 {
             assert_eq!(used(&mut redis, key, now), owed(&careful, key), "k{key}");
         }
         for (key, receipt, cost) in &careful {
-            assert_eq!(redis.int(&format!("SW.REFUND k{key} {receipt} 1000")), *cost, "{receipt}");
+            assert_eq!(
+                redis.int(&format!("SW.REFUND k{key} {receipt} 1000 AT {now}")),
+                *cost,
+                "{receipt}"
+            );
         }
         assert_eq!(redis.int("DBSIZE"), 0);
     }

@@ -1,6 +1,7 @@
 //! Corners of the promises that random calls seldom reach.
 
 use crate::support::*;
+use crate::transcript::play;
 
 /// Years ahead of the server's clock.
 const WILD: i64 = 1 << 44;
@@ -26,7 +27,7 @@ fn a_faded_weighted_entry_is_renewed_only_if_it_has_room() {
         redis.run(&kind.charge("k 1m 10 COST 9 ID b AT 114000"));
         let renew = kind.charge("k 1m 10 COST 10 ID a RENEW AT 114000 RETURN allowed,used");
         assert_eq!(redis.query::<[i64; 2]>(&renew), [0, 10]);
-        redis.run("SW.SETTLE k b 0");
+        redis.run("SW.SETTLE k b 0 AT 114000");
         assert_eq!(redis.query::<[i64; 2]>(&renew), [1, 10]);
     });
 }
@@ -66,4 +67,18 @@ fn denials_count_toward_a_ban_on_a_clock_that_is_behind_or_ahead() {
             assert_eq!(redis.pipeline::<[i64; 1]>([2, 1, 1].map(line)), [[0], [0], [3_600_000]]);
         }
     });
+}
+
+#[test]
+fn a_ban_or_an_override_from_a_clock_far_ahead_ends_when_a_denial_says() {
+    let server = Server::start();
+    let mut redis = server.connect();
+    for closing in ["SW.BAN k 100ms", "SW.OVERRIDE k 100ms 0/d"] {
+        play(&mut redis, &format!("DEL k \n SW.ACQUIRE k 5/d \n {closing} AT {WILD}"));
+        let call = "SW.ACQUIRE k 5/d RETURN allowed,wait_ms,now_ms";
+        let [_, wait, start]: [i64; 3] = redis.query(call);
+        assert!(wait <= 100, "{closing}: a wait of {wait}");
+        wait_until("the wait is over", || server_now(&mut redis) >= start + wait);
+        assert_eq!(redis.query::<[i64; 3]>(call)[0], 1, "{closing}");
+    }
 }

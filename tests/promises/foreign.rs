@@ -3,18 +3,15 @@
 use rand::prelude::*;
 use redis::Value;
 
-use super::clock::HOUR;
-use crate::properties::lives::{error_text, transaction};
 use crate::properties::{seeds, server};
 use crate::support::*;
-
-const DAY: i64 = 24 * HOUR;
+use crate::transcript::{DAY, HOUR, error_text, transaction};
 
 /// Somebody's data. Its members and fields are `m0`, `m1` and so on.
 struct Data {
     /// A read cannot tell it from a limiter's, so it need not be refused.
     is_readable: bool,
-    /// A sorted set with an expiry is a limiter's to a refund, which has no time to go by.
+    /// A script's live key is a limiter's, in any unit, to the commands that take no `SCORES`.
     is_refundable: bool,
 }
 
@@ -51,7 +48,7 @@ fn write_data(redis: &mut Connection, random: &mut StdRng, now: i64) -> Data {
     if expires {
         redis.run("EXPIRE k 100000");
     }
-    Data { is_readable: kind >= 9, is_refundable: expires && kind >= 5 }
+    Data { is_readable: kind >= 9, is_refundable: expires && kind == 8 }
 }
 
 /// A call that names the key, and whether it must be refused.
@@ -63,15 +60,19 @@ fn mistake(random: &mut StdRng, data: &Data, at: &str) -> (String, bool) {
         pick(&["", "COST 3", "ID m1", "ID m0 RENEW", "BAN 1m", "SHADOW", "FORCE", "PACKED"]);
     let receipt = if data.is_refundable { "nobody" } else { pick(&["m0", "m1", "59999:1", "0"]) };
     let (units, duration) = (pick(&["0", "1", "5"]), pick(&["0", "1m"]));
-    match random.random_range(0..10) {
+    match random.random_range(0..14) {
         0 | 1 => (format!("SW.ACQUIRE k {rule} {options} {at}"), true),
         2 => (format!("SW.ACQUIRE k {rule} RESERVE 1h {at}"), true),
         3 => (format!("SWC.INCR k {counter} {at}"), true),
         4 => (format!("SW.MACQUIRE other 1m 10 AND k {rule} {options} {at}"), true),
         5 => (format!("SW.BAN k {duration} {at}"), true),
-        6 => (format!("SW.REFUND k {receipt} {units}"), !data.is_refundable),
-        7 => (format!("SW.SETTLE k {receipt} {units}"), !data.is_refundable),
+        6 => (format!("SW.REFUND k {receipt} {units} {at}"), !data.is_refundable),
+        7 => (format!("SW.SETTLE k {receipt} {units} {at}"), !data.is_refundable),
         8 => (format!("SWC.TTL k {counter} {at}"), true),
+        9 => (format!("SW.OVERRIDE k 1h {rule} {at}"), true),
+        10 => (format!("SW.ACQUIRE k {rule} ID m0 COST {units} SETTLE {at}"), true),
+        11 if !data.is_refundable => (format!("SW.RESET k {at}"), true),
+        12 => (format!("SW.INFO k {at}"), false),
         _ => (format!("SW.INFO k {rule} {at}"), !data.is_readable),
     }
 }

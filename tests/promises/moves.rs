@@ -47,8 +47,8 @@ fn a_key_that_moves_keeps_every_unit_and_goes_on_working() {
             0 => redis.run(&format!("SW.BAN k 1m AT {}", now - MINUTE)),
             1 if source != 3 => {
                 let index = random.random_range(0..charges.len());
-                redis.run(&format!("SW.SETTLE k {} 10001", receipts[index]));
-                charges[index].cost = 10_001;
+                redis.run(&format!("SW.SETTLE k {} 10001 AT {now}", receipts[index]));
+                (charges[index].cost, charges[index].time) = (10_001, now);
             }
             _ => {}
         }

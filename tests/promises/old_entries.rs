@@ -2,8 +2,9 @@
 
 use rand::prelude::*;
 
-use super::clock::{HOUR, Timeline, in_real_time, in_simulated_time};
+use super::clock::{Timeline, in_real_time, in_simulated_time};
 use crate::support::*;
+use crate::transcript::HOUR;
 
 #[test]
 fn old_entries_go_within_two_old_windows_on_the_servers_clock() {
@@ -31,7 +32,9 @@ fn shorten(mut timeline: Timeline, seed: u64, old: i64, shorter: &[i64]) {
         change = charge(&mut timeline, old);
     }
     // The key is called often enough never to expire. An old counter's last bucket has to end too.
-    let (longest_pause, deadline) = (new / random.random_range(1..=4), change + 2 * old + old / 60);
+    let longest_pause = new / random.random_range(1..=4);
+    // A sorted set knows only its expiry, and takes up to three windows to be sure of it again.
+    let deadline = change + 2 * old + if kind.is_empty() { 3 * new } else { old / 60 };
     let mut newer = 0;
     loop {
         timeline.pass(random.random_range(1..=longest_pause));
@@ -51,8 +54,8 @@ fn shorten(mut timeline: Timeline, seed: u64, old: i64, shorter: &[i64]) {
 }
 
 #[test]
-fn a_key_keeps_100_000_entries_for_another_window_and_no_more() {
-    for_each([LOG, LOG.packed()], |redis, kind| {
+fn a_sorted_set_keeps_100_000_entries_for_another_window_and_no_more() {
+    for_each([LOG], |redis, kind| {
         let mut random = StdRng::seed_from_u64(0);
         redis.run(&kind.charge(&format!("k 1d 1000000 AT {T0}")));
         let mut times = vec![T0];

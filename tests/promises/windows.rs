@@ -1,25 +1,70 @@
 //! Calls with different windows share a key. Each keeps its own limit, and is told a true wait.
 
+use std::ops::RangeInclusive;
+
 use rand::prelude::*;
 
-use super::clock::{HOUR, Timeline, in_real_time, in_simulated_time};
-use crate::properties::lives::SIGNATURE;
+use super::clock::{Timeline, in_real_time, in_rewound_time, in_simulated_time};
+use crate::properties::lives::Lives;
+use crate::transcript::{DAY, HOUR, MINUTE};
 
-/// Near windows are told apart only if they are long, so each of these is four times the last.
-const SHORT_WINDOWS: [i64; 3] = [10, 40, 160];
-const FAR_WINDOWS: [i64; 3] = [HOUR, 4 * HOUR, 24 * HOUR];
-const NEAR_WINDOWS: [i64; 6] = [HOUR, 3 * HOUR / 2, 2 * HOUR, 3 * HOUR, 4 * HOUR, 6 * HOUR];
+const LOGS: &[&str] = &["", "PACKED"];
+const COUNTERS: &[&str] = &["BUCKETS 60", "BUCKETS 2", "BUCKETS 1", "FIXED FROM 0", "WEIGHTED"];
+const PACKED: &[&str] = &["PACKED", "BUCKETS 7 PACKED", "FIXED FROM 0 PACKED", "WEIGHTED PACKED"];
 
-#[test]
-fn no_window_goes_over_and_waits_are_true_on_the_servers_clock() {
-    in_real_time(0..32, |timeline, seed| Caller::new(timeline, seed, &SHORT_WINDOWS).run(60));
+/// The algorithms that may share a key: each store's own, and any in a packed key.
+const SHARERS: [&[&str]; 4] = [&[""], &["PACKED"], COUNTERS, PACKED];
+
+/// Two to four windows in `range`. Half are any length, and half are near the one before.
+fn any_windows(seed: u64, range: RangeInclusive<i64>) -> Vec<i64> {
+    let (mut random, (least, most)) = (StdRng::seed_from_u64(!seed), range.into_inner());
+    let mut windows = Vec::<i64>::new();
+    for _ in 0..random.random_range(2..=4) {
+        let window = match windows.last().filter(|_| random.random()) {
+            Some(&last) if random.random_bool(0.2) => {
+                *[last + 1, 2 * last, last / 2].choose(&mut random).unwrap()
+            }
+            Some(&last) => (last as f64 * 4f64.powf(random.random_range(-1.0..1.0))) as i64,
+            None => (least as f64 * (most as f64 / least as f64).powf(random.random())) as i64,
+        };
+        windows.push(window.clamp(least, most));
+    }
+    windows
 }
 
 #[test]
-fn no_window_goes_over_and_waits_are_true_over_days() {
-    in_simulated_time(0..60, |timeline, seed| {
-        let windows = if seed % 3 == 0 { &FAR_WINDOWS[..] } else { &NEAR_WINDOWS };
-        Caller::new(timeline, seed, windows).run(150);
+fn any_windows_hold_and_waits_are_true_on_the_servers_clock() {
+    in_real_time(0..32, |timeline, seed| {
+        Caller::new(timeline, seed, &any_windows(seed, 10..=160), SHARERS[seed as usize % 4])
+            .run(60);
+    });
+}
+
+#[test]
+fn any_windows_hold_over_days_in_a_sorted_set_on_the_servers_clock() {
+    in_rewound_time(0..100, |timeline, seed| {
+        let windows = any_windows(seed, 10 * MINUTE..=DAY);
+        Caller { costs: &[1], ..Caller::new(timeline, seed, &windows, SHARERS[0]) }.run(150);
+    });
+}
+
+#[test]
+fn any_windows_hold_in_a_packed_key_or_a_hash_whatever_is_done_to_its_expiry() {
+    in_simulated_time(0..120, |mut timeline, seed| {
+        let mut range = 20 * MINUTE..=2 * DAY;
+        if seed % 5 == 0 {
+            (range, *timeline.lives().unwrap()) = (1..=MINUTE, Lives::endless());
+        }
+        let caller =
+            Caller::new(timeline, seed, &any_windows(seed, range), SHARERS[1 + seed as usize % 3]);
+        Caller { upsets: if seed % 2 == 0 { 0.2 } else { 0.0 }, ..caller }.run(150);
+    });
+}
+
+#[test]
+fn far_windows_hold_in_a_sorted_set_with_at() {
+    in_simulated_time(0..16, |timeline, seed| {
+        Caller::new(timeline, seed, &[HOUR, 4 * HOUR, DAY], SHARERS[0]).run(150);
     });
 }
 
@@ -43,33 +88,38 @@ struct Caller {
     random: StdRng,
     rules: Vec<Rule>,
     costs: &'static [i64],
+    /// The chance that something is done to the key's expiry before a call.
+    upsets: f64,
     charges: Vec<Charge>,
     log: Vec<String>,
 }
 
 impl Rule {
     fn has_periods(&self) -> bool {
-        ["WEIGHTED", "FIXED FROM 0"].contains(&self.algorithm)
+        self.is_fixed() || self.algorithm.starts_with("WEIGHTED")
+    }
+
+    fn is_fixed(&self) -> bool {
+        self.algorithm.starts_with("FIXED")
+    }
+
+    fn is_log(&self) -> bool {
+        LOGS.contains(&self.algorithm)
     }
 }
 
 impl Caller {
-    fn new(timeline: Timeline, seed: u64, windows: &[i64]) -> Self {
+    fn new(timeline: Timeline, seed: u64, windows: &[i64], algorithms: &[&'static str]) -> Self {
         let mut random = StdRng::seed_from_u64(seed);
-        let counters = ["BUCKETS 60", "BUCKETS 2", "FIXED FROM 0", "WEIGHTED", "BUCKETS 1"];
-        // The last two cannot tell a near window from their own.
-        let counters = if windows == NEAR_WINDOWS { &counters[..3] } else { &counters };
-        let algorithms = [&[""][..], &["PACKED"], counters][random.random_range(0..3)];
-        let count = random.random_range(1..=3);
         let rule = |&window| Rule {
             window,
             limit: random.random_range(2..=12),
             algorithm: algorithms.choose(&mut random).unwrap(),
             in_use: None,
         };
-        let rules = windows.sample(&mut StdRng::seed_from_u64(seed), count).map(rule).collect();
+        let rules = windows.iter().map(rule).collect();
         let costs = if random.random() { &[1][..] } else { &[1, 1, 2] };
-        Self { timeline, random, rules, costs, charges: Vec::new(), log: Vec::new() }
+        Self { timeline, random, rules, costs, upsets: 0.0, charges: Vec::new(), log: Vec::new() }
     }
 
     fn run(mut self, steps: usize) {
@@ -108,13 +158,23 @@ impl Caller {
     fn charge(&mut self, index: usize, cost: i64, options: &str) -> (bool, i64, i64) {
         let Rule { window, limit, algorithm, .. } = self.rules[index];
         let line = format!("{window}ms {limit} {algorithm} COST {cost} {options}");
-        let [(is_allowed, wait, now)]: [(bool, i64, i64); 1] =
-            self.timeline.call("SW.MACQUIRE", &format!("{line} RETURN allowed,wait_ms,now_ms"));
-        let death = self.timeline.death();
-        self.log.push(format!("{now}: {line} => {is_allowed}, wait {wait}, death {death:?}"));
+        let (key, old_death) = (self.timeline.key.clone(), self.timeline.death());
+        let upset = self.random.random_bool(self.upsets).then(|| self.random.random_range(0..5));
+        if let Some(lives) = self.timeline.lives() {
+            lives.upset = upset;
+        }
+        let (is_allowed, wait, now): (bool, i64, i64) =
+            self.timeline.call("SW.ACQUIRE", &format!("{line} RETURN allowed,wait_ms,now_ms"));
+        // Only a charge has to mend an expiry that was cut short.
+        if let Some(death) = old_death.filter(|_| upset.is_some() && !is_allowed) {
+            self.timeline.lives().unwrap().keep_until(&key, death);
+        }
+        let (now, death) = (self.timeline.time_of(now), self.timeline.death());
+        self.log.push(format!(
+            "{now}: {line} => {is_allowed}, wait {wait}, upset {upset:?}, death {death:?}"
+        ));
         if is_allowed {
-            // A simulated expiry can be a little early, and then so is the end of the window's use.
-            let end = now + wait + window - if death.is_some() { window / 100 } else { 0 };
+            let end = now + wait + window;
             let in_use = &mut self.rules[index].in_use;
             *in_use = Some(match *in_use {
                 Some((first, until)) if now < until => (first, until.max(end)),
@@ -133,9 +193,9 @@ impl Caller {
         // Another counter stamps a charge with the end of its own bucket, which may be far off.
         let is_seen = |charge: &&Charge| {
             let other = &self.rules[charge.rule];
-            charge.rule == index
-                || ["", "PACKED"].contains(&other.algorithm)
-                || (other.window < rule.window && charge.go_time <= go_time)
+            let is_near =
+                other.window < rule.window && charge.go_time <= go_time && !rule.is_fixed();
+            charge.rule == index || other.is_log() || other.is_fixed() || is_near
         };
         let charges = Vec::from_iter(self.charges[first..].iter().filter(is_seen));
         let starts = if rule.has_periods() {
@@ -156,12 +216,11 @@ impl Caller {
         let window = self.rules[index].window;
         let has_far_bookings = self.charges.iter().any(|charge| {
             let other = &self.rules[charge.rule];
-            let is_wide = charge.rule != index && !["", "PACKED"].contains(&other.algorithm);
+            let is_wide = charge.rule != index && !other.is_log();
             charge.go_time + if is_wide { other.window } else { 0 } >= denied + window
         });
         // Under `AT`, a key may die up to a 64th of a window before its units leave.
-        let early_death =
-            self.timeline.death().filter(|death| *death >= promised - window / 64 - SIGNATURE);
+        let early_death = self.timeline.death().filter(|death| *death >= promised - window / 64);
         let mut next = promised - 1;
         loop {
             self.timeline.wait_until(next);

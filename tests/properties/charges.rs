@@ -2,7 +2,7 @@
 
 use redis::Value;
 
-use super::lives::{After, SIGNATURE};
+use super::lives::After;
 use super::run::{Run, assert_error, parse};
 use super::words::{self, FIELDS};
 use crate::model::{
@@ -21,11 +21,16 @@ impl Run<'_> {
         let mut limits = self.traffic.limits(count);
         for limit in &mut limits {
             self.traffic.add_options(limit);
-            if limit.id.as_ref().is_some_and(|id| self.is_revived(limit.key, id)) {
-                return;
-            }
         }
-        let (now, mode) = (self.now, self.traffic.mode(&limits));
+        let (now, mode) = (self.now, self.traffic.mode(&mut limits));
+        if limits.iter().all(|limit| self.can_model(limit)) {
+            self.check_charge(&limits, (now, mode));
+        }
+    }
+
+    pub fn check_charge(&mut self, limits: &[Limit], (now, mode): (i64, Mode)) {
+        let count = limits.len();
+        let is_wrong_type = limits.iter().any(|limit| self.known[limit.key].is_wrong_type(limit));
         let mut fields = if self.traffic.chance(0.1) { Vec::new() } else { self.traffic.fields() };
         let is_booking = matches!(mode, Mode::Reserve(_));
         if is_booking && !fields.is_empty() {
@@ -36,7 +41,7 @@ impl Run<'_> {
         let is_multi = count > 1 || self.traffic.chance(0.1);
         let keys = Vec::from_iter(limits.iter().map(|limit| limit.key));
         let (reply, after) =
-            self.call(&keys, &words::charge(&limits, is_multi, (now, mode), &fields));
+            self.call(&keys, &words::charge(limits, is_multi, (now, mode), &fields));
 
         let fields = if is_booking && fields.is_empty() { &FIELDS[..5] } else { &fields };
         let rows: Vec<Vec<Value>> = match &reply {
@@ -50,26 +55,26 @@ impl Run<'_> {
         let admitted = rows.first().filter(|row| field(row, "allowed") == Some(&Value::Int(1)));
         let quoted = admitted.and_then(|row| field(row, "wait_ms")).map(parse);
 
-        let (delay, parts) = match model::charge(&mut self.keys, &limits, (now, mode), quoted) {
+        let outcome = match is_wrong_type {
+            true => Err(Stop::Error("WRONGTYPE")),
+            false => model::charge(&mut self.keys, limits, (now, mode), quoted),
+        };
+        let (delay, parts) = match outcome {
             Ok(outcome) => outcome,
             Err(Stop::Unknown) => return self.give_up_on(&keys),
             Err(Stop::Error(words)) => {
                 assert_error(&reply, words);
-                assert!(after.iter().all(|after| !after.has_new_expiry));
-                return keys
-                    .iter()
-                    .zip(&after)
-                    .for_each(|(&key, after)| self.check_store(key, after));
+                return assert!(after.iter().all(|after| !after.has_new_expiry));
             }
         };
         if fields.is_empty() {
             assert_eq!(reply, Value::Int(delay.is_some().into()));
         } else {
             assert_eq!(rows.len(), count, "{reply:?}");
-            self.check_rows(&limits, delay, &parts, &rows);
+            self.check_rows(limits, (mode, delay), &parts, &rows);
         }
         for (index, (limit, part)) in limits.iter().zip(parts).enumerate() {
-            self.check_store(limit.key, &after[index]);
+            self.known[limit.key].note_call(limit, now, part);
             self.check_life(limit, part, &after[index]);
             let receipt = rows.get(index).and_then(|row| field(row, "receipt"));
             self.record(limit, part, receipt.and_then(parse));
@@ -85,9 +90,19 @@ impl Run<'_> {
         }
     }
 
-    fn check_rows(&self, limits: &[Limit], delay: Option<i64>, parts: &[Part], rows: &[Row]) {
-        let claims =
-            limits.iter().map(|limit| Claim { key: &self.keys[limit.key], limit, now: self.now });
+    fn check_rows(
+        &self,
+        limits: &[Limit],
+        (mode, delay): (Mode, Option<i64>),
+        parts: &[Part],
+        rows: &[Row],
+    ) {
+        let claims = limits.iter().map(|limit| Claim {
+            key: &self.keys[limit.key],
+            limit,
+            now: self.now,
+            mode,
+        });
         let claims = Vec::from_iter(claims);
         let is_waiting = |claim: &Claim| delay.is_none() && !claim.limit.shadow;
         let own_wait = |claim| match is_waiting(claim) {
@@ -120,6 +135,7 @@ impl Run<'_> {
             let fault = |meter: Meter| {
                 row.iter().find_map(|(name, value)| {
                     let expected = match *name {
+                        "receipt" | "over" | "repeat" if mode == Mode::Settle => return None,
                         "receipt" => {
                             let (receipt, id) = (parse::<Option<String>>(value), &claim.limit.id);
                             let is_right = receipt.is_some() == has_receipt
@@ -142,23 +158,34 @@ impl Run<'_> {
         }
     }
 
-    /// A key outlives its units and its ban, and a charge keeps it no more than two windows longer.
+    /// A key outlives its units, its ban and its override, and a call keeps it no more than two
+    /// windows longer.
     fn check_life(&self, limit: &Limit, part: Part, after: &After) {
         let (key, meter, now) = (&self.keys[limit.key], limit.longest(), self.now);
-        let (banned, longest_life) = (key.banned(now), *after.life.end());
-        assert!(banned == 0 || longest_life >= banned, "the key dies in its ban: {after:?}");
-        // A ban keeps the expiry of the key's units inside the value, where time cannot be simulated.
-        let Some(newest) = key.newest().filter(|_| key.penalty.is_none()) else { return };
-        let is_denied = !matches!(part.standing, Standing::Admitted(_)) && limit.cost > 0;
-        if !part.is_charged && !is_denied {
-            return assert!(!after.has_new_expiry, "a call that changes nothing moved the expiry");
+        let terms_end = key.terms().map(|term| term.end).fold(now, i64::max);
+        let death = now + after.life.end();
+        // Under `AT`, a key may die a 64th early.
+        for term in key.terms().filter(|term| term.end > now) {
+            let is_kept = death + (term.end - term.start) / 64 >= term.end;
+            assert!(is_kept, "the key dies in {term:?}: {after:?}");
         }
-        let window = meter.length(now);
+        let Some(newest) = key.newest() else { return };
+        let is_denied =
+            matches!(part.standing, Standing::Blocked | Standing::Bystander | Standing::Shadowed)
+                && limit.cost > 0;
+        if !part.is_charged && !is_denied {
+            let may_write = part.standing == Standing::Settled;
+            return assert!(
+                may_write || !after.has_new_expiry,
+                "a call that changes nothing moved the expiry"
+            );
+        }
         let end = meter.falls_to(&key.entries, now, i64::MAX, 0);
-        let leeway = if is_denied { window / 64 } else { 0 };
-        assert!(now + longest_life + leeway >= end, "the key dies before {end}: {after:?}");
+        let leeway = if is_denied { meter.length(now) / 64 } else { 0 };
+        assert!(death + leeway >= end, "the key dies before {end}: {after:?}");
         if after.has_new_expiry {
-            let latest = newest.max(now) + 2 * window + SIGNATURE;
+            let window = self.known[limit.key].longest_window;
+            let latest = newest.max(terms_end) + 2 * window;
             assert!(now + after.life.start() <= latest, "the key outlives {latest}: {after:?}");
         }
     }
@@ -168,20 +195,20 @@ impl Run<'_> {
             Standing::Admitted(_) => Some(0),
             Standing::Blocked => Some(1),
             Standing::Shadowed => Some(2),
-            Standing::Bystander => None,
+            Standing::Bystander | Standing::Settled => None,
         };
         if let Some(column) = counted.filter(|_| limit.is_named) {
             self.tally.entry(words::key(limit.key)).or_default()[column] += 1;
         }
-        if !part.is_charged {
-            return;
-        }
-        if let Some(name) = limit.id.clone().or(receipt) {
-            let key = &mut self.keys[limit.key];
-            assert!(limit.id.is_some() || key.find(&name).is_none(), "{name} was given twice");
+        let key = &mut self.keys[limit.key];
+        if let Some(name) = limit.id.clone().or(receipt).filter(|_| part.is_charged) {
+            assert!(
+                limit.id.is_some() || key.find(&name, self.now).is_none(),
+                "{name} was given twice"
+            );
             key.entries.last_mut().unwrap().name = Some(name.clone());
             self.receipts.push((limit.key, name, limit.cost));
         }
-        self.learn_drops(limit.key, limit.longest().oldest(self.now));
+        self.known[limit.key].forget(key, limit, self.now, part);
     }
 }

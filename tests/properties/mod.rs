@@ -4,7 +4,9 @@
 //! `SW_SEEDS=100..200` runs other seeds in every seeded test, and `SW_CHECKED=1` runs them on the
 //! build that has run-time checks.
 
+mod amendments;
 mod charges;
+mod known;
 pub mod lives;
 mod reads;
 mod run;
@@ -134,6 +136,7 @@ fn check(shape: Shape, own_seeds: Range<u64>) {
                 assert_eq!(dataset(&mut replica.connect()), dataset(&mut run.redis));
             }
         }
+        run.assert_most_calls_were_made();
         for (name, expected) in run.tally.iter() {
             assert_eq!(counts(&mut run.redis, name), *expected, "the calls named {name}");
         }
@@ -141,8 +144,9 @@ fn check(shape: Shape, own_seeds: Range<u64>) {
 }
 
 /// The admitted, denied and shadowed calls that `INFO` gives for a `NAME`.
-fn counts(redis: &mut Connection, name: &str) -> [u64; 3] {
-    let Some(line) = redis.info("sw", &format!("sw_limit_{name}")) else { return [0; 3] };
-    let numbers = line.split(['=', ',']).filter_map(|word| word.parse().ok());
-    Vec::from_iter(numbers).try_into().unwrap()
+fn counts(redis: &mut Connection, name: &str) -> [i64; 3] {
+    match redis.info("sw", &format!("sw_limit_{name}")) {
+        Some(_) => named_counts(redis, name),
+        None => [0; 3],
+    }
 }

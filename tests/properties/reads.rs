@@ -5,9 +5,9 @@ use redis::Value;
 use super::lives::After;
 use super::run::{Run, assert_error, parse};
 use super::words;
-use crate::model::{Claim, Meter, NEVER, Wait};
+use crate::model::{Claim, Limit, Meter, Mode, NEVER, Wait};
 
-const OF_WINDOW: [&str; 9] = [
+const OF_WINDOW: [&str; 12] = [
     "limit",
     "window_ms",
     "used",
@@ -16,7 +16,10 @@ const OF_WINDOW: [&str; 9] = [
     "next_ms",
     "reset_ms",
     "banned_ms",
+    "override_ms",
     "store",
+    "rule",
+    "algorithm",
 ];
 
 #[derive(Clone, Copy)]
@@ -29,22 +32,40 @@ enum Read {
 
 impl Run<'_> {
     pub fn read(&mut self) {
-        let (limit, fields) = (self.traffic.limits(1).remove(0), self.traffic.fields());
+        let (mut limit, fields) = (self.traffic.limits(1).remove(0), self.traffic.fields());
         let read = self.traffic.pick(&[Read::Available, Read::Ttl, Read::Windows, Read::Fields]);
-        let (family, cost) = (if limit.is_log() { "SW" } else { "SWC" }, limit.cost);
-        let rule = format!("{} AT {}", words::rule(&limit), self.now);
+        let (family, now) = (if limit.is_log() { "SW" } else { "SWC" }, self.now);
+        let rule = words::rule(&limit);
+        let mut words = format!("{rule} COST {}", limit.cost);
+        if matches!(read, Read::Windows | Read::Fields) {
+            if let Some(recorded) = &self.known[limit.key].rule
+                && self.traffic.chance(0.3)
+            {
+                limit =
+                    Limit { key: limit.key, meters: recorded.clone(), cost: 1, ..Limit::default() };
+                words = words::key(limit.key);
+            } else if self.traffic.chance(0.5) {
+                self.traffic.add_options(&mut limit);
+                (limit.ban, limit.shadow) = (None, false);
+                words = words::charged_limit(&limit, Mode::Try);
+            }
+        }
+        if !self.can_model(&limit) {
+            return;
+        }
         let line = match read {
-            Read::Available => format!("{family}.AVAILABLE {rule}"),
-            Read::Ttl => format!("{family}.TTL {rule} COST {cost}"),
-            Read::Windows => format!("SW.INFO {rule} COST {cost}"),
-            Read::Fields => format!("SW.INFO {rule} COST {cost} RETURN {}", fields.join(",")),
+            Read::Available => format!("{family}.AVAILABLE {rule} AT {now}"),
+            Read::Ttl => format!("{family}.TTL {words} AT {now}"),
+            Read::Windows => format!("SW.INFO {words} AT {now}"),
+            Read::Fields => format!("SW.INFO {words} AT {now} RETURN {}", fields.join(",")),
         };
         let (reply, after) = self.call(&[limit.key], &line);
-        self.check_store(limit.key, &after[0]);
         assert!(!after[0].has_new_expiry);
-        let claim = Claim { key: &self.keys[limit.key], limit: &limit, now: self.now };
-        if claim.key.is_wrong_type(&limit) {
+        let claim = Claim { key: &self.keys[limit.key], limit: &limit, now, mode: Mode::Try };
+        if self.known[limit.key].is_wrong_type(&limit) {
             return assert_error(&reply, "WRONGTYPE");
+        } else if claim.earlier().is_some_and(|entry| entry.cost < limit.cost) {
+            return assert_error(&reply, "cannot cost more");
         }
         let check = |meters: &[Meter], wait, names: &[&str], values: &[Value]| {
             assert_eq!(names.len(), values.len());
@@ -85,14 +106,16 @@ fn fault(
     value: &Value,
 ) -> Option<String> {
     let expected = match name {
+        "rule" | "algorithm" => return None,
+        "receipt" if claim.earlier().is_some() => return None,
         "receipt" => return (*value != Value::Nil).then(|| "a read has no receipt".into()),
         "store" => {
-            let store = claim.key.store.names().1;
+            let store = after.key_type.replace("string", "packed");
             return (parse::<String>(value) != store).then(|| format!("store should be {store}"));
         }
-        "allowed" => Wait::exactly((!claim.is_over()).into()),
+        "allowed" => Wait::exactly(claim.fits(claim.now).into()),
         "over" => Wait::exactly(claim.is_over().into()),
-        "repeat" => Wait::exactly(0),
+        "repeat" => Wait::exactly(claim.earlier().is_some().into()),
         "wait_ms" => wait,
         name => claim.field(meter, name),
     };

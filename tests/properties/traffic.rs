@@ -22,7 +22,7 @@ pub struct Shape {
     pub grain: i64,
     /// The chance that the clock jumps, that a key changes its rule, and that one is deleted.
     pub upheaval: f64,
-    /// The chances that a call reserves, and that it uses bans.
+    /// The chances that a call reserves, and that it uses bans or overrides.
     pub bookings: f64,
     pub bans: f64,
     /// The most windows that a reservation waits.
@@ -115,7 +115,12 @@ impl Traffic {
 
     /// Limits for `count` different keys, with a cost and no other option of a charge.
     pub fn limits(&mut self, count: usize) -> Vec<Limit> {
-        let mut limits = Vec::from_iter(self.rules.sample(&mut self.random, count).cloned());
+        let keys = Vec::from_iter(self.rules.sample(&mut self.random, count).map(|rule| rule.key));
+        self.limits_of(&keys)
+    }
+
+    pub fn limits_of(&mut self, keys: &[usize]) -> Vec<Limit> {
+        let mut limits = Vec::from_iter(keys.iter().map(|&key| self.rules[key].clone()));
         for limit in &mut limits {
             let is_plain = self.spares(limit.key);
             limit.is_one_word = limit.meters.len() > 1 || (!is_plain && self.chance(0.3));
@@ -138,14 +143,31 @@ impl Traffic {
         if (limit.is_log() || !is_plain) && self.chance(0.4) {
             limit.id = Some(self.id());
             limit.renew = self.chance(0.3);
+            limit.name_life = self.chance(0.3).then(|| self.duration().max(1));
             // Most repeats are honest.
             limit.cost = if self.chance(0.7) { limit.cost.min(1) } else { limit.cost };
         }
         if limit.scores.is_none() && !is_plain && self.chance(self.shape.bans) {
-            limit.ban = Some((self.ban_duration(), self.pick(&[1, 2, 2, 3])));
+            limit.ban = Some((self.duration(), self.pick(&[1, 2, 2, 3])));
         }
         limit.shadow = limit.ban.is_none() && self.chance(0.15);
         limit.is_named = self.chance(0.5);
+    }
+
+    /// Makes the call a settlement, unless that would take a key out of a store that it should keep.
+    fn settles(&mut self, limits: &mut [Limit]) -> bool {
+        if limits.iter().any(|limit| !limit.is_log() && self.spares(limit.key)) {
+            return false;
+        }
+        for limit in limits {
+            (limit.id, limit.renew, limit.shadow) = (Some(self.id()), false, false);
+        }
+        true
+    }
+
+    /// The key's rule as it now is.
+    pub fn rule(&self, key: usize) -> Limit {
+        Limit { is_one_word: true, ..self.rules[key].clone() }
     }
 
     pub fn id(&mut self) -> String {
@@ -154,12 +176,12 @@ impl Traffic {
         format!("{number}{}", ["-id", "", ":1"][number as usize % 3])
     }
 
-    pub fn ban_duration(&mut self) -> i64 {
+    pub fn duration(&mut self) -> i64 {
         let window = self.window;
         self.pick(&[0, window / 4, window / 4, window / 2, 3 * window]).min(366 * DAY)
     }
 
-    pub fn mode(&mut self, limits: &[Limit]) -> Mode {
+    pub fn mode(&mut self, limits: &mut [Limit]) -> Mode {
         let can_book = |limit: &Limit| {
             matches!(limit.meters[0].counting, Counting::Log | Counting::Buckets(_))
         };
@@ -168,6 +190,8 @@ impl Traffic {
             Mode::Reserve((windows * self.window).min(366 * DAY))
         } else if self.chance(0.08) {
             Mode::Force
+        } else if self.chance(0.15) && self.settles(limits) {
+            Mode::Settle
         } else {
             Mode::Try
         }
@@ -175,7 +199,7 @@ impl Traffic {
 
     /// `WITHINFO`'s fields, or any of them in any order.
     pub fn fields(&mut self) -> Vec<&'static str> {
-        match self.pick(&[0, 1, 3, 8, 15, 15]) {
+        match self.pick(&[0, 1, 3, 8, 16, 16]) {
             0 => FIELDS[..5].to_vec(),
             count => FIELDS.sample(&mut self.random, count).copied().collect(),
         }

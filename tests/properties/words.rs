@@ -2,7 +2,7 @@
 
 use crate::model::{Counting, Limit, Meter, Mode, Window};
 
-pub const FIELDS: [&str; 15] = [
+pub const FIELDS: [&str; 16] = [
     "allowed",
     "remaining",
     "wait_ms",
@@ -18,27 +18,32 @@ pub const FIELDS: [&str; 15] = [
     "previous",
     "current",
     "now_ms",
+    "override_ms",
 ];
 
 pub fn key(index: usize) -> String {
     format!("k{index}")
 }
 
-/// The key, the rule, and the options that every command with a rule takes.
-pub fn rule(limit: &Limit) -> String {
+/// The rule alone, in either of its forms.
+pub fn windows(limit: &Limit) -> String {
     let window = |meter: &Meter| match meter.window {
         Window::Millis(millis) => format!("{millis}ms"),
         Window::Months(12) => "1year".into(),
         Window::Months(months) => format!("{months}mo"),
     };
     let first = &limit.meters[0];
-    let rule = if limit.is_one_word {
+    if limit.is_one_word {
         let each = limit.meters.iter().map(|meter| format!("{}/{}", meter.limit, window(meter)));
         Vec::from_iter(each).join(",")
     } else {
         format!("{} {}", window(first), first.limit)
-    };
-    let counting = match first.counting {
+    }
+}
+
+/// The key, the rule, and the options that every command with a rule takes.
+pub fn rule(limit: &Limit) -> String {
+    let counting = match limit.meters[0].counting {
         Counting::Log => String::new(),
         Counting::Buckets(count) => format!("BUCKETS {count}"),
         Counting::Weighted => "WEIGHTED".into(),
@@ -49,14 +54,15 @@ pub fn rule(limit: &Limit) -> String {
         Some(unit) => format!("SCORES {unit}"),
         None => if limit.packed { "PACKED" } else { "" }.into(),
     };
-    format!("{} {rule} {counting} {store}", key(limit.key))
+    format!("{} {} {counting} {store}", key(limit.key), windows(limit))
 }
 
-fn charged_limit(limit: &Limit) -> String {
+pub fn charged_limit(limit: &Limit, mode: Mode) -> String {
     let options = [
-        (limit.cost != 1).then(|| format!("COST {}", limit.cost)),
+        (limit.cost != 1 || mode == Mode::Settle).then(|| format!("COST {}", limit.cost)),
         limit.id.as_ref().map(|id| format!("ID {id}")),
         limit.renew.then(|| "RENEW".into()),
+        limit.name_life.map(|life| format!("FOR {life}ms")),
         limit.ban.map(|(duration, _)| format!("BAN {duration}ms")),
         limit.ban.filter(|&(_, after)| after > 1).map(|(_, after)| format!("AFTER {after}")),
         limit.shadow.then(|| "SHADOW".into()),
@@ -77,9 +83,11 @@ pub fn charge(
         true => "SW.ACQUIRE",
         false => "SWC.INCR",
     };
+    let limits = Vec::from_iter(limits.iter().map(|it| charged_limit(it, mode))).join(" AND ");
     let mode = match mode {
         Mode::Try => String::new(),
         Mode::Force => "FORCE".into(),
+        Mode::Settle => "SETTLE".into(),
         Mode::Reserve(patience) => format!("RESERVE {patience}ms"),
     };
     let fields = match fields {
@@ -87,6 +95,5 @@ pub fn charge(
         _ if fields == &FIELDS[..5] => "WITHINFO".into(),
         _ => format!("RETURN {}", fields.join(",")),
     };
-    let limits = Vec::from_iter(limits.iter().map(charged_limit)).join(" AND ");
     format!("{name} {limits} AT {now} {mode} {fields}")
 }
