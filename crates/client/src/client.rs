@@ -54,6 +54,12 @@ macro_rules! client {
                 Dispatcher::new(Topology::sentinel(sentinels, primary)?, options.into()).map(Self)
             }
 
+            /// A client for another runtime, with connections of its own. It shares the local counts,
+            /// the listeners and `outage_counts`. It finds and announces outages by itself.
+            pub fn with_own_connections(&self) -> Self {
+                Self(self.0.with_own_connections().into())
+            }
+
             /// The servers that the fallback is standing in for, each with the cause.
             pub fn outages(&self) -> Vec<Outage> {
                 self.0.outages()

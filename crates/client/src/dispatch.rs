@@ -14,6 +14,8 @@ use crate::options::Options;
 use crate::remote::{Errand, Link, Monitor, Outage, Outbox, Reply, Router, Topology};
 use crate::request::{BackendId, Charge, IfFull, Request};
 
+const DEFAULT_ID_LIFE: Duration = Duration::from_secs(3600);
+
 /// What a backend's clones have in common.
 pub struct Dispatcher<L> {
     pub id: BackendId,
@@ -21,7 +23,7 @@ pub struct Dispatcher<L> {
     pub local: Arc<LocalLimits>,
     pub monitor: Arc<Monitor>,
     /// The `FOR` of an ID that is made here, and whose caller gets the receipt.
-    pub id_life: Mutex<Duration>,
+    pub id_life: Arc<Mutex<Duration>>,
     /// `None` if everything is counted in this process.
     remote: Option<Remote<L>>,
 }
@@ -49,15 +51,30 @@ impl<L: Link> Dispatcher<L> {
         }
         let base = Self::without_server(LocalLimits::new(&options)?.into(), options);
         let id = BackendId::Redis(topology.fingerprint());
-        let router = Arc::new(Router::new(topology, options, base.monitor.clone()));
-        let outbox = Outbox::new(router.clone(), options.retry_interval).into();
-        Ok(Self { id, remote: Some(Remote { router, outbox }), ..base }.into())
+        Ok(Self { id, ..base.connected_to(Some(topology)) }.into())
     }
 
     pub fn without_server(local: Arc<LocalLimits>, options: Options) -> Self {
-        let (id, id_life) =
-            (BackendId::Local(Arc::as_ptr(&local).addr()), Duration::from_secs(3600));
-        Self { id, options, local, monitor: Arc::default(), id_life: id_life.into(), remote: None }
+        let id = BackendId::Local(Arc::as_ptr(&local).addr());
+        let (monitor, id_life) = (Arc::default(), Mutex::new(DEFAULT_ID_LIFE).into());
+        Self { id, options, local, monitor, id_life, remote: None }
+    }
+
+    pub fn with_own_connections(&self) -> Self {
+        self.connected_to(self.remote.as_ref().map(|remote| remote.router.topology().clone()))
+    }
+
+    /// Shares everything else with this one.
+    fn connected_to(&self, topology: Option<Topology>) -> Self {
+        let (local, monitor) = (self.local.clone(), self.monitor.clone());
+        let remote = topology.map(|topology| {
+            let router = Arc::new(Router::new(topology, self.options, monitor.clone()));
+            Remote {
+                outbox: Outbox::new(router.clone(), self.options.retry_interval).into(),
+                router,
+            }
+        });
+        Self { local, monitor, remote, id_life: self.id_life.clone(), ..*self }
     }
 
     /// Who decides when all is well.

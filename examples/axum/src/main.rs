@@ -1,7 +1,7 @@
 //! An HTTP service that gives each address 5 requests a minute. `/count` streams its answer, and
 //! charges each address for the lines that it was sent.
 //!
-//! `cargo run -p sliding-window-axum-example -- redis://127.0.0.1:6379 127.0.0.1:3000`
+//! `cargo run -p sliding-window-axum-example -- redis://127.0.0.1:6379 127.0.0.1:3000 [timeout in ms]`
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -12,7 +12,9 @@ use axum::http::StatusCode;
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::{Router, routing::get};
 use futures_util::stream;
-use sliding_window_client::{AsyncClient, Caller, Config, Error, Fallback, Plan, RateLimitLayer};
+use sliding_window_client::{
+    AsyncClient, Caller, Config, Error, Fallback, Options, Plan, RateLimitLayer,
+};
 
 fn caller(request: &Request) -> Caller {
     let peer = request.extensions().get::<ConnectInfo<SocketAddr>>();
@@ -47,9 +49,11 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).init();
     let redis_url = std::env::args().nth(1).unwrap_or("redis://127.0.0.1:6379".into());
     let address = std::env::args().nth(2).unwrap_or("127.0.0.1:3000".into());
+    let timeout = Duration::from_millis(std::env::args().nth(3).map_or(Ok(250), |ms| ms.parse())?);
 
     // With Redis away, each of two such processes would enforce half of the limit.
-    let client = AsyncClient::open(redis_url, Fallback::Local { share: 0.5 })?;
+    let client =
+        AsyncClient::open(redis_url, Options { timeout, ..Fallback::Local { share: 0.5 }.into() })?;
     let requests = Config::parse("5/minute")?;
     let plan_of = move |caller: Caller| Plan::from(caller.limit("requests", requests));
     client.check(&plan_of(Caller::new(None, None))).await?;

@@ -12,8 +12,11 @@ struct Service {
 impl Service {
     fn start(server: &Server) -> Self {
         let mut program = Command::new(env!("CARGO_BIN_EXE_sliding-window-axum-example"));
-        let mut process =
-            program.args([&server.url(), "127.0.0.1:0"]).stdout(Stdio::piped()).spawn().unwrap();
+        let mut process = program
+            .args([&server.url(), "127.0.0.1:0", "60000"])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let announcement = BufReader::new(process.stdout.as_mut().unwrap()).lines().next();
         let address = announcement.unwrap().unwrap().rsplit(' ').next().unwrap().into();
         Self { process, address }
@@ -69,7 +72,7 @@ fn a_stream_that_its_reader_abandons_is_charged_for_what_was_sent() {
     let server = Server::start();
     let service = Service::start(&server);
     let used = |name: &str| {
-        let read = format!("SW.INFO ratelimit:{{ip:127.0.0.1}}:{name} 1/30s RETURN used");
+        let read = format!("SW.INFO ratelimit:{{ip:127.0.0.1}}:{name} 1/h RETURN used");
         server.connect().query::<(u64,)>(&read).0
     };
     let mut lines = service.request("/count").lines().map(Result::unwrap);

@@ -2,7 +2,9 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
-use sliding_window_core::engine::{self, Amendment, Claim, Clock, Field, Fields, Standing, Status};
+use sliding_window_core::engine::{
+    self, Amendment, Claim, Clock, Effect, Field, Fields, Standing, Status,
+};
 use sliding_window_core::limit::{Quota, Rule, Time, Units, rule_word};
 use sliding_window_core::packed::{Memory, Packed};
 use sliding_window_core::syntax::algorithm_words;
@@ -53,12 +55,20 @@ impl LocalLimits {
             options,
         };
         self.with_keys(claims.iter().map(|claim| claim.demand.key), options.at, |keys, clock| {
-            let mut ledgers =
-                Vec::from_iter(keys.iter_mut().map(|key| std::mem::take(&mut key.ledger)));
-            let outcome = engine::charge(&shares, &mut ledgers, clock);
-            keys.iter_mut().zip(ledgers).for_each(|(key, ledger)| key.ledger = ledger);
-            let outcome = outcome?;
-            for ((claim, key), (standing, _)) in claims.iter().zip(keys).zip(outcome.limits) {
+            // One ledger, which is the usual call, is charged where it lies.
+            let (effects, statuses): (&[Effect], _) = if let [key] = keys {
+                let outcome =
+                    engine::charge(&shares, std::array::from_mut(&mut key.ledger), clock)?;
+                (&{ outcome.limits }, outcome.statuses)
+            } else {
+                let mut ledgers =
+                    Vec::from_iter(keys.iter_mut().map(|key| std::mem::take(&mut key.ledger)));
+                let outcome = engine::charge(&shares, &mut ledgers, clock);
+                keys.iter_mut().zip(ledgers).for_each(|(key, ledger)| key.ledger = ledger);
+                let outcome = outcome?;
+                (&{ outcome.limits }, outcome.statuses)
+            };
+            for ((claim, key), &(standing, _)) in claims.iter().zip(keys).zip(effects) {
                 if standing == Standing::Blocked {
                     key.denials.add(clock.server());
                 }
@@ -67,7 +77,7 @@ impl LocalLimits {
                 }
             }
             let values = |(status, claim)| self.values(status, claim, None);
-            Ok(outcome.statuses.into_iter().zip(claims).map(values).collect())
+            Ok(statuses.into_iter().zip(claims).map(values).collect())
         })
     }
 

@@ -14,10 +14,18 @@ use crate::status::FieldValues;
 pub struct Acquire<'a>(pub CheckedRequest<'a>);
 
 impl Acquire<'_> {
-    fn decision(&self, limits: Vec<FieldValues>, source: Source) -> Decision {
-        let allowed = limits[0].flag(Field::Allowed);
-        let statuses = limits.into_iter().map(|limit| limit.into_status(self.0.options.fields));
-        Decision::new(allowed, statuses.collect(), source)
+    fn decision<E>(
+        &self,
+        limits: impl IntoIterator<Item = Result<FieldValues, E>>,
+        source: Source,
+    ) -> Result<Decision, E> {
+        let (mut allowed, mut statuses) = (false, Vec::with_capacity(self.0.claims.len()));
+        for limit in limits {
+            let limit = limit?;
+            allowed = limit.flag(Field::Allowed);
+            statuses.push(limit.into_status(self.0.options.fields));
+        }
+        Ok(Decision::new(allowed, statuses, source))
     }
 }
 
@@ -45,16 +53,15 @@ impl Operation for Acquire<'_> {
 
     fn parse(&self, reply: Value) -> RedisResult<Decision> {
         let fields = |reply| wire::fields(reply, self.0.options.fields);
-        let limits = match self.0.claims.len() {
-            1 => vec![fields(reply)?],
+        match self.0.claims.len() {
+            1 => self.decision([fields(reply)], Source::Redis),
             count => {
-                wire::items(reply, count)?.into_iter().map(fields).collect::<Result<_, _>>()?
+                self.decision(wire::items(reply, count)?.into_iter().map(fields), Source::Redis)
             }
-        };
-        Ok(self.decision(limits, Source::Redis))
+        }
     }
 
     fn run_locally(&self, local: &LocalLimits) -> Result<Decision, Error> {
-        Ok(self.decision(local.charge(&self.0)?, local.source()))
+        self.decision(local.charge(&self.0)?.into_iter().map(Ok), local.source())
     }
 }

@@ -32,11 +32,11 @@ pub fn fields(reply: Value, asked: Fields) -> RedisResult<FieldValues> {
     let items = items(reply, asked.iter().len())?;
     let mut values = FieldValues::default();
     for (field, item) in asked.iter().zip(items) {
-        match field {
-            Field::Receipt => {
-                values.receipt = Option::<Vec<u8>>::from_redis_value(item)?.map(Receipt::new);
-            }
-            _ => values.set(field, i64::from_redis_value(item)?),
+        match (field, item) {
+            (Field::Receipt, Value::BulkString(name)) => values.receipt = Some(Receipt::new(name)),
+            (Field::Receipt, Value::Nil) => {}
+            (field, Value::Int(number)) => values.set(field, number),
+            _ => return Err(unexpected()),
         }
     }
     Ok(values)

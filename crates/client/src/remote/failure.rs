@@ -42,6 +42,8 @@ impl Failure {
             Some("READONLY") => Self::Outage(Trouble::Demoted),
             Some("OOM" | "NOREPLICAS" | "MISCONF") => Self::Outage(Trouble::RefusesWrites),
             _ if says("max number of clients") => Self::Outage(Trouble::Down),
+            // Only its words tell a certificate that is not trusted from a connection that broke.
+            None if error.to_string().to_lowercase().contains("certificate") => Self::Refusal,
             // redis-rs gives a failed TLS handshake the kind `Client`.
             _ if matches!(error.kind(), ErrorKind::Io | ErrorKind::Client) => {
                 Self::Outage(Trouble::Down)

@@ -70,6 +70,10 @@ impl<L: Link> Router<L> {
         Self { directory, options, warnings: Pace::default() }
     }
 
+    pub fn topology(&self) -> &Topology {
+        &self.directory.topology
+    }
+
     pub fn monitor(&self) -> &Monitor {
         &self.directory.monitor
     }

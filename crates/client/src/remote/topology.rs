@@ -11,6 +11,7 @@ use crate::error::Error;
 
 pub const LAST_SLOT: u16 = 16_383;
 
+#[derive(Clone)]
 pub struct Topology {
     pub kind: Kind,
     /// The addresses that the program gave.
@@ -19,7 +20,7 @@ pub struct Topology {
     template: ConnectionInfo,
 }
 
-#[derive(Hash, PartialEq)]
+#[derive(Clone, Hash, PartialEq)]
 pub enum Kind {
     Server,
     Cluster,

@@ -61,9 +61,7 @@ fn description<B: Backend>(limiter: &Limiter<B>) -> Result<Option<Vec<WindowInfo
 }
 
 fn random_request(random: &mut StdRng, limiters: &[Limiter<Local>], keys: &[usize]) -> Request {
-    // A sorted set drops old entries at other times, and `SETTLE` can revive one that is still there.
-    let is_settlement =
-        random.random_ratio(1, 5) && !keys.iter().any(|key| SORTED_SETS.contains(key));
+    let is_settlement = random.random_ratio(1, 10);
     let demands = keys.iter().map(|&key| {
         let cost = if random.random() { 1 } else { random.random_range(0..8) };
         let (request, id) = (limiters[key].request(cost), random.random_range(0..6).to_string());

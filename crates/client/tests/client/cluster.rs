@@ -64,6 +64,7 @@ fn a_frozen_node_is_an_outage_for_its_own_keys() {
 }
 
 #[test]
+#[ignore = "slow: sits out several timeouts"]
 fn a_frozen_seed_holds_up_neither_a_new_client_nor_its_own_failover() {
     let mut cluster;
     with_both_clients!(

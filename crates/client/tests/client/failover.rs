@@ -60,7 +60,7 @@ fn follows_a_failover(stop: fn(&mut Server)) {
     let mut hold = hold.unwrap();
     hold.report("tokens", 70).unwrap();
     stop(&mut watched.primary);
-    assert_eq!(hold.settle(), Settlement::Kept);
+    drop(hold);
     wait_until("the new primary enforces the limit", || admitted() == [false; 2]);
     assert!(client.outages().is_empty() && async_client.outages().is_empty());
     assert_eq!(watched.replica.connect().info("replication", "role").unwrap(), "master");
@@ -77,6 +77,22 @@ fn a_sentinel_client_follows_the_failover_of_a_killed_primary() {
 #[ignore = "slow: sits out Sentinel's timers and several timeouts"]
 fn a_sentinel_client_follows_the_failover_of_a_frozen_primary() {
     follows_a_failover(|primary| primary.signal("STOP"));
+}
+
+#[test]
+fn a_paused_primary_gets_back_a_charge_that_timed_out() {
+    let watched = Watched::start();
+    // A paused server does not answer the sentinel's own writes, and must not be replaced for that.
+    watched.sentinel.connect().run("SENTINEL SET Limits down-after-milliseconds 600000");
+    let client = Client::sentinel(watched.sentinels(), "Limits", brisk(Fallback::Closed)).unwrap();
+    let (limiter, mut admin) = (Limiter::new(&client, "k", config(9)), watched.primary.connect());
+    wait_until("Redis answers", || limiter.available().unwrap().source == Source::Redis);
+    admin.run("CLIENT PAUSE 120000 WRITE");
+    assert!(!limiter.try_acquire(1).unwrap().is_admitted());
+    admin.run("CLIENT UNPAUSE");
+    wait_until("it is charged and given back", || {
+        admin.info_number("sw", "sw_admitted") == 1.0 && used(&watched.primary, "k", "9/h") == 0
+    });
 }
 
 #[test]

@@ -85,10 +85,7 @@ fn usage_counts_after_its_window_and_past_its_ids_life_so_does_the_estimate() {
 #[test]
 fn a_lease_is_renewed_until_its_hold_ends() {
     let server = Server::start();
-    let repeats = || {
-        let calls = server.connect().info("commandstats", "cmdstat_sw.acquire");
-        calls.unwrap()["calls=".len()..].split(',').next().unwrap().parse::<u64>().unwrap()
-    };
+    let repeats = || acquires(&server);
     with_both_clients!(vec![server.url()], patient(), |client, wait| {
         server.connect().run("CONFIG RESETSTAT");
         let hold = wait!(client.hold(&limit("k", "1/150ms").lease().into())).unwrap().1.unwrap();

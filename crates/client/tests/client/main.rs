@@ -73,6 +73,12 @@ fn used(server: &Server, key: &str, rule: &str) -> u64 {
     server.connect().query::<(u64,)>(&format!("SW.INFO {key} {rule} RETURN used")).0
 }
 
+/// How often the server has run `SW.ACQUIRE`, which is at least once.
+fn acquires(server: &Server) -> u64 {
+    let statistics = server.connect().info("commandstats", "cmdstat_sw.acquire").unwrap();
+    statistics["calls=".len()..].split(',').next().unwrap().parse().unwrap()
+}
+
 fn nowhere() -> Vec<String> {
     vec![format!("redis://127.0.0.1:{}", free_port())]
 }

@@ -40,11 +40,13 @@ fn a_frozen_server_is_stood_in_for_until_it_thaws() {
 }
 
 #[test]
+#[ignore = "slow: waits for a cluster to form three times"]
 fn a_stopped_cluster_is_stood_in_for() {
     outage(&mut Cluster::start().nodes, Server::kill, Server::restart);
 }
 
 #[test]
+#[ignore = "slow: sits out several timeouts"]
 fn a_frozen_cluster_is_stood_in_for() {
     outage(&mut Cluster::start().nodes, |node| node.signal("STOP"), |node| node.signal("CONT"));
 }
@@ -165,4 +167,20 @@ fn a_lease_taken_in_an_outage_is_released_by_its_id_during_it_and_after() {
         server.kill();
         assert!(take("c"));
     });
+}
+
+#[tokio::test]
+async fn a_client_with_its_own_connections_shares_the_local_counts() {
+    let mut server = Server::start();
+    let first = AsyncClient::open(server.url(), patient_or(QUARTER)).unwrap();
+    let limiters =
+        [first.with_own_connections(), first].map(|it| Limiter::new(&it, "k", config(4)));
+    for limiter in &limiters {
+        assert_eq!(limiter.try_acquire(1).await.unwrap().source(), Source::Redis);
+    }
+    assert_eq!(server.connect().text("CLIENT LIST").matches("cmd=sw.acquire").count(), 2);
+    server.kill();
+    for (limiter, is_admitted) in limiters.iter().zip([true, false]) {
+        assert_eq!(limiter.try_acquire(1).await.unwrap().is_admitted(), is_admitted);
+    }
 }

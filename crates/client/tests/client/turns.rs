@@ -49,55 +49,60 @@ fn so_is_a_turn_that_the_fallback_booked() {
 fn a_ban_that_is_set_meanwhile_holds_a_waiter() {
     let server = Server::start();
     let client = Client::open(server.url(), patient()).unwrap();
-    let limiter = Limiter::new(&client, "k", rule("1/500ms")).at(time(0));
-    // Booked and banned in that order, however slow the machine is.
+    // Its turn is 300 ms away.
+    let limiter = Limiter::new(&client, "k", rule("1/h")).at(time(3_599_700));
+    // Tried until the ban comes between the booking and the waking, however slow the machine is.
     let wait_through_ban = |max_wait| loop {
         server.connect().run("FLUSHALL");
-        assert!(limiter.try_acquire(1).unwrap().is_admitted());
-        server.connect().run("PERSIST k");
-        let before = server.connect().info_number("sw", "sw_admitted");
-        let admitted = || server.connect().info_number("sw", "sw_admitted") - before;
+        server.connect().run("SW.ACQUIRE k 1/h AT 0");
+        let before = acquires(&server);
         let outcome = std::thread::scope(|scope| {
             let waiter = scope.spawn(|| limiter.acquire(1, max_wait).unwrap());
-            wait_until("the turn is booked", || admitted() >= 1.0);
-            server.connect().run("SW.BAN k 900ms AT 0");
-            (admitted() == 1.0).then_some(waiter.join().unwrap())
+            wait_until("the turn is booked", || acquires(&server) > before);
+            server.connect().run("SW.BAN k 700ms AT 3599700");
+            (acquires(&server) == before + 1).then_some(waiter.join().unwrap())
         });
         if let Some(decision) = outcome {
             return decision;
         }
     };
-    // The longest wait that there is waits too.
     let decision = wait_through_ban(Duration::MAX);
     assert!(decision.is_admitted());
-    assert_eq!(decision.limits()[0].details.unwrap().now, time(900));
+    assert_eq!(decision.limits()[0].details.unwrap().now, time(3_600_400));
 
-    assert!(!wait_through_ban(Duration::from_millis(700)).is_admitted());
-    assert_eq!(used(&server, "k", "1/500ms AT 500"), 0);
+    assert!(!wait_through_ban(Duration::from_millis(500)).is_admitted());
+    assert_eq!(used(&server, "k", "1/h AT 3600000"), 0);
 }
 
 #[tokio::test]
-async fn waiters_that_wake_late_do_not_bunch() {
+async fn a_waiter_that_wakes_late_counts_from_then_so_the_next_cannot_bunch_with_it() {
+    let server = Server::start();
+    let client = AsyncClient::open(server.url(), patient()).unwrap();
+    // The next turn is in 300 ms, and the grace is 200 ms.
+    let limiter = Limiter::new(&client, "k", rule("1/20s"));
+    let earlier = limiter.at(SystemTime::now() - Duration::from_millis(19_700));
+    assert!(earlier.try_acquire(1).await.unwrap().is_admitted());
+    let block = async {
+        while acquires(&server) < 2 {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+        std::thread::sleep(Duration::from_millis(600));
+    };
+    let (decision, ()) = tokio::join!(limiter.acquire(1, HOUR), block);
+    let start = decision.unwrap().limits()[0].details.unwrap().now;
+    assert_eq!(limiter.at(start).ttl(1).await.unwrap().value, Some(20 * SECOND));
+}
+
+#[tokio::test]
+async fn a_queue_of_waiters_all_get_their_turns() {
     let server = Server::start();
     let client = AsyncClient::open(server.url(), patient()).unwrap();
     let mut waiters = tokio::task::JoinSet::new();
-    for limiter in vec![Limiter::new(&client, "k", rule("2/200ms")); 8] {
-        waiters.spawn(async move {
-            let decision = limiter.acquire(1, HOUR).await.unwrap();
-            decision.is_admitted().then(|| decision.limits()[0].details.unwrap().now).unwrap()
-        });
+    for limiter in vec![Limiter::new(&client, "k", rule("4/50ms")); 40] {
+        waiters.spawn(async move { limiter.acquire(1, 120 * SECOND).await.unwrap().is_admitted() });
     }
-    while server.connect().info_number("sw", "sw_admitted") < 8.0 {
-        tokio::time::sleep(Duration::from_millis(1)).await;
-    }
-    tokio::time::sleep(Duration::from_millis(10)).await;
-    // Every turn passes while nobody can wake.
-    std::thread::sleep(Duration::from_millis(650));
-    let mut starts = waiters.join_all().await;
-    starts.sort();
-    // Three can share a window only by the little that a waiter may be late.
-    let gaps = starts.windows(5).map(|five| five[4].duration_since(five[0]).unwrap());
-    assert!(gaps.min().unwrap() >= Duration::from_millis(100), "{starts:?}");
+    assert_eq!(waiters.join_all().await, [true; 40]);
 }
 
 #[test]
