@@ -1,7 +1,10 @@
 import { inspect } from "node:util";
 
-/** A longer delay makes `setTimeout` fire at once. */
-export const MAX_TIMER_MS = 2 ** 31 - 1;
+/** The most that a limit or a cost can be. */
+export const MAX_UNITS = 1e15;
+
+/** What the server takes as a `NAME`. */
+export const VALID_NAME = /^[\w.-]{1,64}$/;
 
 export function invalid(name: string, expected: string, value: unknown): TypeError {
   const quoted = inspect(value, { depth: 0, maxStringLength: 60, breakLength: Infinity });
@@ -11,12 +14,19 @@ export function invalid(name: string, expected: string, value: unknown): TypeErr
 /** A misspelt option would otherwise be a cost or a ban that silently does not apply. */
 export function checkOptions(name: string, options: object, known: readonly string[]): void {
   if (typeof options !== "object" || options === null) throw invalid(name, "an object", options);
-  for (const [option, value] of Object.entries(options)) {
-    if (value !== undefined && !known.includes(option)) {
+  for (const option of Object.keys(options)) {
+    if (!known.includes(option) && options[option as keyof object] !== undefined) {
       throw new TypeError(
         `sliding-window: ${inspect(option)} is not an option here. These are: ${known.join(", ")}.`,
       );
     }
+  }
+}
+
+export function checkFunctions(options: Record<string, unknown>): void {
+  for (const [name, value] of Object.entries(options)) {
+    if (value !== undefined && typeof value !== "function")
+      throw invalid(name, "a function", value);
   }
 }
 

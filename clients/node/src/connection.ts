@@ -1,45 +1,96 @@
-import { randomBytes } from "node:crypto";
+import { checkFunctions, invalid, text } from "./checks.js";
+import { Decision } from "./decision.js";
+import { UnavailableError } from "./errors.js";
+import { Backlog } from "./outage/backlog.js";
+import { type OutagePolicy, POLICIES, Policy } from "./outage/policy.js";
+import { Reporter, type ReportOptions } from "./outage/reporter.js";
+import { type LimitState, readState, RETURN_STATE } from "./reply.js";
+import {
+  callWords,
+  type Charge,
+  type ChargeOptions,
+  type Limit,
+  limitWords,
+  type ReadOptions,
+  timeWords,
+} from "./request.js";
+import { MAX_TIMER_MS } from "./timers.js";
+import type { Command, Driver, RedisClient, Word } from "./transport/driver.js";
+import { transportFor } from "./transport/index.js";
+import type { Call } from "./transport/line.js";
+import type { Router } from "./transport/server.js";
+import { slotOf } from "./transport/slot.js";
 
-import { invalid, MAX_TIMER_MS, text } from "./checks.js";
-import { Deadlines } from "./deadlines.js";
-import { type Command, type Driver, driverFor, type RedisClient, type Word } from "./drivers.js";
-import { classify, UnavailableError } from "./errors.js";
-
-export interface ConnectionOptions {
+export interface ConnectionOptions extends ReportOptions {
   /** Goes before every key, after the client's own `keyPrefix`. */
   prefix?: string;
-  /** How long a call may take before it fails with `UnavailableError`. The default is 2,000. */
+  /** What decides while a server is out. With none, calls fail with `UnavailableError`. */
+  onOutage?: OutagePolicy;
+  /** The part of each limit that `"local"` gives this process: over 0, and at most 1, the default. */
+  share?: number;
+  /** How long a server may be silent. The default is 250 under `"local"` or `"open"`, else 2,000. */
   timeoutMs?: number;
 }
 
-export const CONNECTION_OPTIONS = ["prefix", "timeoutMs"] as const;
+export const CONNECTION_OPTIONS = [
+  "prefix",
+  "onOutage",
+  "share",
+  "timeoutMs",
+  "onOutageChange",
+  "log",
+];
 
-const processId = randomBytes(9).toString("base64url");
-let idCount = 0;
-
-/** An ID for one charge. It makes a resend free, and is the charge's receipt. */
-export function newId(): string {
-  return processId + idCount++;
+export interface Stats {
+  /** The outages that calls have met. */
+  outages: number;
+  /** The settlements and give-backs that are waiting for a server. */
+  kept: number;
+  /** Those that were given up. */
+  dropped: number;
 }
 
-/** The user's client, with key prefixes, a deadline for each call and typed errors. */
-export class Connection {
-  readonly #client: RedisClient;
-  readonly #driver: Driver;
-  readonly #prefix: string;
-  readonly #timeoutMs: number;
-  readonly #deadlines: Deadlines;
-  #timedOut = false;
+const EFFECTS = {
+  local: "limits are counted in this process",
+  open: "requests are not limited",
+  closed: "requests are denied",
+  none: "its calls fail",
+};
 
-  constructor(client: RedisClient, { prefix = "", timeoutMs = 2000 }: ConnectionOptions) {
+/** The one way to the server, and through its outages, for a limiter, middleware or store. */
+export class Connection {
+  readonly policy: Policy | undefined;
+  readonly backlog: Backlog;
+  readonly reporter: Reporter;
+  readonly #driver: Driver;
+  readonly #router: Router;
+  readonly #prefix: string;
+
+  constructor(client: RedisClient, options: ConnectionOptions) {
+    const { prefix = "", onOutage, share = 1, onOutageChange, log } = options;
+    const { timeoutMs = onOutage === "local" || onOutage === "open" ? 250 : 2000 } = options;
     if (!(timeoutMs >= 1 && timeoutMs <= MAX_TIMER_MS)) {
       throw invalid("timeoutMs", `from 1 to ${MAX_TIMER_MS}`, timeoutMs);
     }
-    this.#client = client;
-    this.#driver = driverFor(client);
+    if (onOutage !== undefined && !POLICIES.includes(onOutage)) {
+      throw invalid("onOutage", '"local", "open" or "closed"', onOutage);
+    }
+    if (!(share > 0 && share <= 1)) throw invalid("share", "over 0 and at most 1", share);
+    checkFunctions({ onOutageChange, log });
+    [this.#driver, this.#router] = transportFor(client, Number(timeoutMs));
     this.#prefix = text("prefix", prefix);
-    this.#timeoutMs = Number(timeoutMs);
-    this.#deadlines = new Deadlines(this.#timeoutMs);
+    const part = onOutage === "local" ? share : 1;
+    this.policy = onOutage && new Policy(client, onOutage, part, this.#prefix);
+    this.reporter = new Reporter(options, EFFECTS[onOutage ?? "none"]);
+    this.backlog = new Backlog(
+      (command) => this.send(command),
+      (reason) => this.reporter.drop(reason),
+    );
+  }
+
+  get stats(): Stats {
+    const { outages, dropped } = this.reporter;
+    return { outages, kept: this.backlog.size, dropped };
   }
 
   /** The key as the server knows it. */
@@ -51,65 +102,136 @@ export class Connection {
       : Buffer.concat([keyPrefix, Buffer.from(rest)]);
   }
 
-  /** The client cannot take back a call that timed out: `undo` gets its result, if one comes. */
-  send<Reply, Result>(
+  /** Keys can be charged in one call if this is the same for all. */
+  slotOf(key: string): number {
+    return this.#driver.isCluster ? slotOf(this.fullKey(key)) : 0;
+  }
+
+  /** For a command that no policy can stand in for. */
+  send<Reply>(command: Command): Promise<Reply> {
+    return this.#reported(this.#router.send({ command }) as Promise<Reply>);
+  }
+
+  sendToPrimaries<Reply>(command: Command): Promise<Reply[]> {
+    return this.#reported(this.#router.sendToPrimaries(command) as Promise<Reply[]>);
+  }
+
+  /** Charges every limit or none. */
+  charge(charges: readonly Charge[], options: ChargeOptions): Promise<Decision> {
+    return this.ask(
+      this.chargeCommand(charges, options),
+      (reply: unknown[][]) => decisionOf(charges, reply),
+      (error, call) => this.fallBack(error, call, charges, options),
+    );
+  }
+
+  /** Repeats a charge that the server has, so an outage neither decides it nor gives it back. */
+  async confirm(
+    charges: readonly Charge[],
+    options: ChargeOptions,
+    renew = false,
+  ): Promise<Decision> {
+    const sent = renew ? charges.map((charge) => ({ ...charge, renew })) : charges;
+    return decisionOf(charges, await this.send(this.chargeCommand(sent, options)));
+  }
+
+  chargeCommand(charges: readonly Charge[], options: ChargeOptions): Command {
+    const command: Command = ["sw.macquire"];
+    for (const charge of charges) {
+      if (command.length > 1) command.push("AND");
+      command.push(this.fullKey(charge.key), ...limitWords(charge));
+    }
+    command.push(...callWords(options), ...RETURN_STATE);
+    return command;
+  }
+
+  /** The decision that a charge would get. */
+  peek(limit: Limit, options: ReadOptions): Promise<Decision> {
+    return this.ask(
+      [...this.infoCommand(limit, options), ...RETURN_STATE],
+      (reply: unknown[]) => decisionOf([limit], [reply]),
+      (error) => this.#policyFor(error).decide([limit], options, true),
+    );
+  }
+
+  infoCommand(limit: Limit, options: ReadOptions): Command {
+    return ["sw.info", this.fullKey(limit.key), ...limitWords(limit), ...timeWords(options)];
+  }
+
+  /** Sends a command, and has `standIn` answer if the server is unavailable. */
+  ask<Reply, Result>(
     command: Command,
     read: (reply: Reply) => Result,
-    undo?: (result: Result) => Promise<unknown>,
+    standIn: (error: UnavailableError, call: Call) => Result,
   ): Promise<Result> {
-    return this.#withDeadline(() => this.#driver.send(command) as Promise<Reply>, read, undo);
-  }
-
-  sendToPrimaries<Row>(command: Command): Promise<Row[]> {
-    const call = () => this.#driver.sendToPrimaries(command);
-    return this.#withDeadline(call, (replies) => replies.flat() as Row[]);
-  }
-
-  async settle(key: string, receipt: string, units: number): Promise<number | null> {
-    const args = [this.fullKey(key), text("receipt", receipt), text("units", units)];
-    return this.send(["sw.settle", ...args], (held) => (held === null ? null : Number(held)));
-  }
-
-  async reset(key: string): Promise<void> {
-    // Lifting a ban is refused on a key that is not a limiter's, which must not be deleted.
-    await this.send(["sw.ban", this.fullKey(key), "0"], Number);
-    await this.#withDeadline(() => this.#client.del(this.#prefix + key), Number);
-  }
-
-  #withDeadline<Reply, Result>(
-    call: () => Promise<Reply>,
-    read: (reply: Reply) => Result,
-    undo?: (result: Result) => Promise<unknown>,
-  ): Promise<Result> {
-    return new Promise((resolve, reject) => {
-      // In a long outage, calls would pile up in the client's queue and all arrive at once.
-      this.#timedOut &&= !this.#driver.isConnected();
-      if (this.#timedOut) throw new UnavailableError("Redis is unavailable: not connected.");
-
-      // A call that is alone goes at once.
-      if (this.#deadlines.isWaiting) this.#driver.gather?.();
-      const pending = call();
-      const deadline = this.#deadlines.start(() => {
-        this.#timedOut = true;
-        reject(new UnavailableError(`Redis is unavailable: no reply in ${this.#timeoutMs} ms.`));
-        // The caller has its error. If undoing fails too, the charge ages out.
-        pending.then((reply) => undo?.(read(reply))).catch(() => {});
-      });
-      pending.then(
-        (reply) => {
-          this.#deadlines.cancel(deadline);
-          this.#timedOut = false; // node-redis can reply before it says that it is ready.
-          try {
-            resolve(read(reply));
-          } catch (cause) {
-            reject(new Error("sliding-window: the server's reply is not the module's.", { cause }));
-          }
-        },
-        (error: Error) => {
-          this.#deadlines.cancel(deadline);
-          reject(classify(error));
-        },
-      );
+    const call = { command };
+    return (this.#router.send(call) as Promise<Reply>).then(read, (error) => {
+      if (!(error instanceof UnavailableError)) throw error;
+      this.reporter.unavailable(error);
+      return standIn(error, call);
     });
   }
+
+  /** Has the policy decide a charge that the server did not. It throws `error` if there is none. */
+  fallBack(error: Error, call: Call, charges: readonly Charge[], options: ChargeOptions): Decision {
+    const decision = this.policy?.decide(charges, options);
+    // The server may yet run the charge. If its caller is turned away, it must not count.
+    if (call.unansweredOn && !decision?.allowed && !options.force && !options.settle) {
+      for (const { key, id, hasOwnId } of charges) {
+        if (hasOwnId) continue;
+        // The first copy cannot overtake the charge. The second is for a connection that is lost.
+        const giveBack = this.#giveBackCommand(key, id);
+        call.unansweredOn.trail(giveBack);
+        this.backlog.keep(giveBack);
+      }
+    }
+    if (!decision) throw error;
+    return decision;
+  }
+
+  /** Settles charges to nothing, now or after an outage. It never rejects. */
+  async giveBack(charged: readonly Pick<LimitState, "key" | "receipt">[]): Promise<void> {
+    await Promise.all(
+      charged.map(async ({ key, receipt }) => {
+        if (receipt === null) return;
+        this.policy?.settle(key, receipt, 0);
+        await this.backlog.deliver(this.#giveBackCommand(key, receipt));
+      }),
+    );
+  }
+
+  /** Rejects if a setting is wrong, but not for an outage. The server stores nothing. */
+  async check(charges: readonly Charge[]): Promise<void> {
+    const free = charges.map((charge) => ({ ...charge, cost: 0, renew: false }));
+    await Promise.all(
+      free.map((charge) => this.ask(this.chargeCommand([charge], {}), Boolean, () => false)),
+    );
+  }
+
+  async reset(key: string, options: ReadOptions = {}): Promise<boolean> {
+    const command: Command = ["sw.reset", this.fullKey(key), ...timeWords(options)];
+    this.policy?.forget(key);
+    return (await this.send(command)) === 1;
+  }
+
+  #giveBackCommand(key: string, receipt: string): Command {
+    return ["sw.settle", this.fullKey(key), receipt, "0"];
+  }
+
+  #policyFor(error: Error): Policy {
+    if (!this.policy) throw error;
+    return this.policy;
+  }
+
+  #reported<Reply>(reply: Promise<Reply>): Promise<Reply> {
+    return reply.catch((error) => {
+      if (error instanceof UnavailableError) this.reporter.unavailable(error);
+      throw error;
+    });
+  }
+}
+
+function decisionOf(limits: readonly Limit[], reply: unknown[][]): Decision {
+  const states = limits.map((limit, index) => readState(limit, reply[index]!));
+  return new Decision(states, limits, "redis");
 }

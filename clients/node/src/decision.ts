@@ -1,62 +1,56 @@
+import { type Asked, hasKnownWait, rateLimitFields, seconds } from "./headers.js";
 import type { LimitState } from "./reply.js";
 
-/** The largest integer that a structured header field may hold. */
-const MAX_FIELD_INTEGER = 999_999_999_999_999;
-
-/** Rounds up, so that a caller who waits this long is never early. */
-export function seconds(ms: number): number {
-  return Math.ceil(ms / 1000);
-}
+/** Where a decision was made: by the server, by this process's own count, or by no count. */
+export type Source = "redis" | "local" | "assumed";
 
 /** The answer to a call. Like any object it is truthy, so test `allowed`. */
 export class Decision {
-  readonly allowed: boolean;
+  readonly allowed: boolean = true;
   /** The least that any enforced limit has left. */
-  readonly remaining: number;
+  readonly remaining: number = Infinity;
   /** If denied, until a retry can pass; if reserved, until the turn. `Infinity` is never. */
-  readonly waitMs: number;
+  readonly waitMs: number = 0;
   /** One for each limit of the call, in order. */
   readonly limits: readonly LimitState[];
+  readonly source: Source;
+  readonly #asked: readonly Asked[];
 
-  constructor(limits: readonly LimitState[]) {
-    const enforced = limits.filter(({ shadow }) => !shadow);
-    this.allowed = limits.every(({ allowed }) => allowed);
-    this.remaining = Math.min(...enforced.map(({ remaining }) => remaining));
-    this.waitMs = Math.max(0, ...enforced.map(({ waitMs }) => waitMs));
+  constructor(limits: readonly LimitState[], asked: readonly Asked[], source: Source) {
+    for (const { allowed, shadow, remaining, waitMs } of limits) {
+      this.allowed &&= allowed;
+      if (shadow) continue;
+      this.remaining = Math.min(this.remaining, remaining);
+      this.waitMs = Math.max(this.waitMs, waitMs);
+    }
     this.limits = limits;
+    this.source = source;
+    this.#asked = asked;
   }
 
-  /** The IETF `RateLimit-Policy` and `RateLimit` fields, and `Retry-After` if a retry can pass. */
+  /** The HTTP status: 200, 429, or 503 if the policy `closed` denied the call. */
+  get status(): number {
+    if (this.allowed) return 200;
+    return this.source === "assumed" && this.waitMs < Infinity ? 503 : 429;
+  }
+
+  /** The IETF `RateLimit-Policy` and `RateLimit` fields, and `Retry-After` if the wait is known. */
   headers(): Record<string, string> {
-    const items = this.limits.filter(({ shadow }) => !shadow).map(headerItems);
-    const headers: Record<string, string> = {};
-    if (items.length > 0) {
-      headers["RateLimit-Policy"] = items.map(({ policy }) => policy).join(", ");
-      headers["RateLimit"] = items.map(({ state }) => state).join(", ");
-    }
-    if (!this.allowed && this.waitMs < Infinity) {
-      headers["Retry-After"] = String(seconds(this.waitMs));
-    }
+    const { limits, allowed } = this;
+    const headers = this.source === "redis" ? rateLimitFields(limits, this.#asked, allowed) : {};
+    const isKnown = (state: LimitState, index: number) =>
+      state.shadow || state.waitMs === 0 || hasKnownWait(state, this.#asked[index]!);
+    if (!allowed && limits.every(isKnown)) headers["Retry-After"] = String(seconds(this.waitMs));
     return headers;
   }
 }
 
-function headerItems(limit: LimitState): { policy: string; state: string } {
-  const quota = Math.min(limit.limit, MAX_FIELD_INTEGER);
-  const window = seconds(limit.windowMs);
-  // The server has refused any name that would need escaping. Keys are private, so are not shown.
-  const name = limit.name ?? `${quota}-in-${window}s`;
-  const isWaiting = limit.waitMs > 0 && limit.waitMs < Infinity;
-  const untilMore = seconds(isWaiting ? limit.waitMs : limit.nextMs);
-  return {
-    policy: `"${name}";q=${quota};w=${window}`,
-    state: `"${name}";r=${Math.min(limit.remaining, quota)};t=${untilMore}`,
-  };
-}
-
-/** `spend` or `lease` was denied, so the work did not run; or a lease was lost. */
+/** A hold was denied, so the work did not run; or a lease was lost. */
 export class DeniedError extends Error {
   override name = "DeniedError";
+  /** Express and Fastify answer an error with its status and headers. */
+  readonly statusCode: number;
+  readonly headers: Record<string, string>;
 
   constructor(readonly decision: Decision) {
     super(
@@ -64,5 +58,7 @@ export class DeniedError extends Error {
         ? `Rate limit exceeded: retry in ${decision.waitMs} ms.`
         : "Rate limit exceeded: the cost is more than the limit.",
     );
+    this.statusCode = decision.status;
+    this.headers = decision.headers();
   }
 }

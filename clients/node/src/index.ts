@@ -1,7 +1,11 @@
-export type { ConnectionOptions } from "./connection.js";
-export { Decision, DeniedError } from "./decision.js";
-export type { RedisClient } from "./drivers.js";
-export { ModuleMissingError, UnavailableError } from "./errors.js";
-export { type Estimate, type Lease, Limiter, type WaitOptions } from "./limiter.js";
+export type { ConnectionOptions, Stats } from "./connection.js";
+export { Decision, DeniedError, type Source } from "./decision.js";
+export { ConfigurationError, ModuleMissingError, UnavailableError } from "./errors.js";
+export type { Hold, HoldLimit } from "./hold.js";
+export { type Estimate, type Lease, Limiter, type LimiterOptions } from "./limiter.js";
+export type { OutagePolicy } from "./outage/policy.js";
+export type { OutageEvent } from "./outage/reporter.js";
 export type { LimitState, Usage, WindowInfo } from "./reply.js";
 export type { ChargeOptions, Duration, Limit, ReadOptions } from "./request.js";
+export type { RedisClient } from "./transport/driver.js";
+export type { WaitOptions } from "./wait.js";

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { MAX_TIMER_MS } from "./checks.js";
 import { type Decision, DeniedError } from "./decision.js";
+import { MAX_TIMER_MS } from "./timers.js";
 
 /** Renews a lease three times a window, and signals when it can no longer be counted on. */
 export class Renewal {
@@ -12,8 +12,8 @@ export class Renewal {
   #expiry: NodeJS.Timeout | undefined;
   #lastError: unknown;
 
-  constructor(held: Decision, renew: () => Promise<Decision>) {
-    this.#windowMs = Math.min(MAX_TIMER_MS, ...held.limits.map(({ windowMs }) => windowMs));
+  constructor(windowMs: number, renew: () => Promise<Decision>) {
+    this.#windowMs = Math.min(MAX_TIMER_MS, windowMs);
     this.#expireIn(this.#windowMs);
     this.#running = this.#run(renew);
   }

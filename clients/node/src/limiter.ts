@@ -1,68 +1,63 @@
-import { setTimeout as sleep } from "node:timers/promises";
-
-import { checkOptions, duration, invalid, MAX_TIMER_MS, text } from "./checks.js";
-import { Connection, CONNECTION_OPTIONS, type ConnectionOptions, newId } from "./connection.js";
-import { Decision, DeniedError } from "./decision.js";
-import type { Command, RedisClient } from "./drivers.js";
-import { Renewal } from "./lease.js";
-import { type LimitState, readState, readWindow, RETURN_STATE, type WindowInfo } from "./reply.js";
+import { checkOptions, duration, invalid, text } from "./checks.js";
 import {
-  callWords,
+  Connection,
+  CONNECTION_OPTIONS,
+  type ConnectionOptions,
+  type Stats,
+} from "./connection.js";
+import { type Decision, DeniedError } from "./decision.js";
+import { Hold, type HoldLimit, limitOf } from "./hold.js";
+import { costOf } from "./outage/policy.js";
+import { readWindow, type WindowInfo } from "./reply.js";
+import {
+  type Charge,
+  chargeOf,
   type ChargeOptions,
   type Duration,
   type Limit,
-  limitWords,
+  LIMIT_OPTIONS,
+  type Limits,
   listOf,
   type ReadOptions,
-  readWords,
+  RECEIPT_FOR,
+  timeWords,
 } from "./request.js";
+import type { Command, RedisClient } from "./transport/driver.js";
+import { Waiter, type WaitOptions } from "./wait.js";
 
-type Limits = Limit | readonly Limit[];
-
-export interface WaitOptions {
-  /** The longest wait for a turn. The default is not to wait. */
-  maxWait?: Duration;
-  /** Gives up the turn, and rejects. */
-  signal?: AbortSignal;
+export interface LimiterOptions extends ConnectionOptions {
+  /** How long a charge can be settled by the ID that the limiter made. The default is `"1h"`. */
+  receiptsFor?: Duration;
 }
 
-export interface Estimate {
-  readonly decision: Decision;
-  /** Reports the real usage of every limit that has a `cost`, or of the one with `key`. */
-  used(this: void, units: number, key?: string): void;
-}
+export type Estimate = Pick<Hold, "decision" | "signal" | "used">;
+export type Lease = Pick<Hold, "decision" | "signal">;
 
-export interface Lease {
-  readonly decision: Decision;
-  /** Aborts if the lease is lost, so that the work can stop. */
-  readonly signal: AbortSignal;
-}
+const HOLD_OPTIONS = [...LIMIT_OPTIONS, "lease"];
 
-/** The module's commands, on your own client. Every call is safe for the client to resend. */
+/** The module's commands, with your own client's settings. */
 export class Limiter {
   readonly #connection: Connection;
+  readonly #receiptsFor: Duration;
 
-  constructor(client: RedisClient, options: ConnectionOptions = {}) {
-    checkOptions("options", options, CONNECTION_OPTIONS);
+  constructor(client: RedisClient, options: LimiterOptions = {}) {
+    checkOptions("options", options, [...CONNECTION_OPTIONS, "receiptsFor"]);
     this.#connection = new Connection(client, options);
+    this.#receiptsFor = duration("receiptsFor", options.receiptsFor ?? RECEIPT_FOR);
+  }
+
+  get stats(): Stats {
+    return this.#connection.stats;
   }
 
   /** Charges every limit or none, in one round trip. */
   async charge(limits: Limits, options: ChargeOptions = {}): Promise<Decision> {
     const list = listOf(limits);
-    const command: Command = ["sw.macquire"];
-    for (const [index, limit] of list.entries()) {
-      if (index > 0) command.push("AND");
-      const id = limit.id === undefined ? newId() : limit.id;
-      command.push(this.#connection.fullKey(limit.key), ...limitWords({ ...limit, id }));
+    // With a new ID, it would be a second charge.
+    if (options?.settle && list.some(({ id, cost }) => id === undefined || cost === undefined)) {
+      throw invalid("settle", "given with each limit's `id` and `cost`", limits);
     }
-    command.push(...callWords(options), ...RETURN_STATE);
-
-    const read = (reply: unknown[][]) => list.map((limit, i) => readState(limit, reply[i]!));
-    // A forced charge is for usage that happened, and one with the caller's ID may be retried.
-    const undo = (states: LimitState[]) =>
-      this.#release(states.filter((_, i) => !options.force && list[i]!.id === undefined));
-    return new Decision(await this.#connection.send(command, read, undo));
+    return this.#connection.charge(this.#charges(list), options);
   }
 
   /** Like `charge`, for a caller that only needs a yes or a no. */
@@ -70,162 +65,142 @@ export class Limiter {
     return (await this.charge(limits, options)).allowed;
   }
 
-  /** Books a turn within `maxWait` and sleeps until it comes. A denial returns at once. */
+  /** Waits up to `maxWait` for room, and charges it. A denial returns as soon as it is certain. */
   async wait(limits: Limits, options: WaitOptions): Promise<Decision> {
-    checkOptions("options", options, ["maxWait", "signal"]);
-    const { maxWait, signal } = options;
-    signal?.throwIfAborted();
-    const reserve = maxWait === undefined ? undefined : duration("maxWait", maxWait);
-    const decision = await this.charge(limits, { reserve });
-    if (!decision.allowed) return decision;
-    try {
-      signal?.throwIfAborted();
-      for (let left = decision.waitMs; left > 0; left -= MAX_TIMER_MS) {
-        await sleep(Math.min(left, MAX_TIMER_MS), undefined, { signal });
-      }
-    } catch {
-      await this.#release(decision.limits);
-      throw signal?.reason;
-    }
-    return decision;
+    return new Waiter(this.#connection, this.#charges(listOf(limits)), options).run();
   }
 
-  /**
-   * Charges each `cost` as an estimate, runs `work`, and settles to the usage that it reported,
-   * even if it throws. With no report, the estimate stands. A denial throws `DeniedError`.
-   */
+  /** Charges estimates and leases together, until the hold ends. A denial throws `DeniedError`. */
+  async hold(limits: Limits<HoldLimit>, options: WaitOptions = {}): Promise<Hold> {
+    const list = listOf(limits, HOLD_OPTIONS);
+    const waiter = new Waiter(this.#connection, this.#charges(list.map(limitOf)), options);
+    const decision = await waiter.run();
+    if (!decision.allowed) throw new DeniedError(decision);
+    const isLease = list.map(({ lease }) => lease === true);
+    return new Hold(this.#connection, decision, waiter.charges, isLease);
+  }
+
+  /** Runs `work` inside a hold, which ends even if it throws. */
   async spend<Result>(
-    limits: Limits,
+    limits: Limits<HoldLimit>,
     work: (estimate: Estimate) => Result | Promise<Result>,
-    options: WaitOptions = {},
+    options?: WaitOptions,
   ): Promise<Result> {
-    const estimated = listOf(limits).filter(({ cost }) => cost !== undefined);
-    // A cost of 0 makes no entry, so its usage could not be settled.
-    if (estimated.length === 0 || estimated.some(({ cost }) => Number(cost) === 0)) {
-      throw invalid("cost", "an estimate of at least 1", estimated.length ? 0 : undefined);
+    const hold = await this.hold(limits, options);
+    try {
+      return await work(hold);
+    } finally {
+      await hold.end();
     }
-    const keys = estimated.map(({ key }) => key);
-    const decision = await this.#admit(limits, options);
-    const usage = new Map<string, number>();
-    const used = (units: number, key?: string) => {
-      if (!Number.isInteger(units) || units < 0) throw invalid("units", "a whole number", units);
-      if (key !== undefined && !keys.includes(key)) throw invalid("key", "one with a cost", key);
-      for (const each of key === undefined ? keys : [key]) usage.set(each, units);
-    };
-    return withCleanup(
-      () => work({ decision, used }),
-      () => this.#settleAll(decision.limits, ({ key }) => usage.get(key)),
-    );
   }
 
-  /**
-   * Holds a place in a concurrency limit while `work` runs, renewing it, and then releases it.
-   * A holder that dies loses its place after the window. A denial throws `DeniedError`.
-   */
+  /** Like `spend`, with every limit a lease. */
   async lease<Result>(
     limits: Limits,
     work: (lease: Lease) => Result | Promise<Result>,
-    options: WaitOptions = {},
+    options?: WaitOptions,
   ): Promise<Result> {
-    const list = listOf(limits);
-    if (list.some(({ fixed, weighted }) => fixed || weighted)) {
-      throw new TypeError("sliding-window: `fixed` and `weighted` would end a lease early.");
-    }
-    const decision = await this.#admit(list, options);
-    const held = list.flatMap((limit, index) => {
-      const id = decision.limits[index]!.receipt;
-      return id === null ? [] : { ...limit, id, renew: true };
-    });
-    const renewal = new Renewal(decision, async () => (held.length ? this.charge(held) : decision));
-    return withCleanup(
-      () => work({ decision, signal: renewal.lost }),
-      () => renewal.stop().then(() => this.#release(decision.limits)),
-    );
+    const leases = listOf(limits).map((limit) => ({ ...limit, lease: true }));
+    return this.spend(leases, work, options);
   }
 
   /**
    * Sets a charge to exactly `units`; 0 refunds it all. It gives the units held before, or null
    * if the key no longer has the charge.
    */
-  settle(key: string, receipt: string, units: number): Promise<number | null> {
-    return this.#connection.settle(key, receipt, units);
+  async settle(
+    key: string,
+    receipt: string,
+    units: number,
+    options: ReadOptions = {},
+  ): Promise<number | null> {
+    const words = [text("receipt", receipt), text("units", units), ...timeWords(options)];
+    const command: Command = ["sw.settle", this.#connection.fullKey(key), ...words];
+    const local = this.#connection.policy?.settle(key, receipt, costOf({ cost: units }));
+    return this.#connection.ask(
+      command,
+      (held: number | null) => held ?? local ?? null,
+      (error) => {
+        if (local === undefined) throw error;
+        return local;
+      },
+    );
   }
 
   /** Says whether a charge would pass, and changes nothing. */
   async peek(limit: Limit, options: ReadOptions = {}): Promise<Decision> {
-    const read = (reply: unknown[]) =>
-      new Decision([readState({ ...limit, shadow: false }, reply)]);
-    return this.#connection.send([...this.#infoCommand(limit, options), ...RETURN_STATE], read);
+    checkOptions("limit", limit, LIMIT_OPTIONS);
+    return this.#connection.peek(limit, options);
   }
 
-  /** Describes each window of the rule, and changes nothing. */
-  async info(limit: Limit, options: ReadOptions = {}): Promise<WindowInfo[]> {
-    const read = (reply: object[]) => reply.map(readWindow);
-    return this.#connection.send(this.#infoCommand(limit, options), read);
+  /** Describes each window of a limit's rule, and changes nothing. */
+  info(limit: Limit, options?: ReadOptions): Promise<WindowInfo[]>;
+  /** Describes a key by the rule of its latest charge. A missing key gives null. */
+  info(key: string, options?: ReadOptions): Promise<WindowInfo[] | null>;
+  async info(limit: Limit | string, options: ReadOptions = {}): Promise<WindowInfo[] | null> {
+    const connection = this.#connection;
+    let command: Command;
+    if (typeof limit === "object") {
+      checkOptions("limit", limit, LIMIT_OPTIONS);
+      command = connection.infoCommand(limit, options);
+    } else {
+      command = ["sw.info", connection.fullKey(limit), ...timeWords(options)];
+    }
+    return (await connection.send<object[] | null>(command))?.map(readWindow) ?? null;
   }
 
   /** Bans a key, or lifts its ban with `"0s"`. It gives the milliseconds left of an earlier ban. */
   async ban(key: string, length: Duration, options: ReadOptions = {}): Promise<number> {
-    checkOptions("options", options, ["at"]);
-    const args = [this.#connection.fullKey(key), duration("length", length), ...callWords(options)];
-    return this.#connection.send(["sw.ban", ...args], Number);
+    return this.#send("sw.ban", key, duration("length", length), ...timeWords(options));
   }
 
-  /** Forgets a key's usage and ban. */
-  reset(key: string): Promise<void> {
-    return this.#connection.reset(key);
+  /** Gives a key other limits for a time. It gives the milliseconds left of an earlier override. */
+  async override(
+    key: string,
+    length: Duration,
+    rule: string,
+    options: ReadOptions = {},
+  ): Promise<number> {
+    const words = [duration("length", length), text("rule", rule), ...timeWords(options)];
+    return this.#send("sw.override", key, ...words);
+  }
+
+  /** Ends a key's override, and gives the milliseconds that it had left. */
+  async liftOverride(key: string, options: ReadOptions = {}): Promise<number> {
+    return this.#send("sw.override", key, "0", ...timeWords(options));
+  }
+
+  /** Forgets a key's usage and ban, and keeps its override. It gives false for a missing key. */
+  reset(key: string, options?: ReadOptions): Promise<boolean> {
+    return this.#connection.reset(key, options);
   }
 
   /** The most-denied keys of all primaries, by their full names. It needs the `@admin` ACL. */
   async top(count = 10): Promise<{ key: string; denials: number }[]> {
     const command: Command = ["sw.top", text("count", count)];
-    return (await this.#connection.sendToPrimaries<[string, unknown]>(command))
-      .map(([key, denials]) => ({ key, denials: Number(denials) }))
+    return (await this.#connection.sendToPrimaries<[string, number][]>(command))
+      .flat()
+      .map(([key, denials]) => ({ key, denials }))
       .sort((a, b) => b.denials - a.denials)
       .slice(0, count);
   }
 
-  #infoCommand(limit: Limit, options: ReadOptions): Command {
-    const words = readWords(limit, options);
-    return ["sw.info", this.#connection.fullKey(limit.key), ...words];
+  /** For start-up. It rejects if a setting or one of `limits` is wrong, but not for an outage. */
+  async check(limits: Limits = { key: "start-up", rule: "1/s" }): Promise<void> {
+    await this.#connection.check(this.#charges(listOf(limits)));
   }
 
-  async #admit(limits: Limits, options: WaitOptions): Promise<Decision> {
-    const decision = await this.wait(limits, options);
-    if (!decision.allowed) throw new DeniedError(decision);
-    return decision;
+  /** For shutdown. It tries the kept settlements and give-backs, and gives the number still kept. */
+  async flush(): Promise<number> {
+    await this.#connection.backlog.flush();
+    return this.stats.kept;
   }
 
-  #release(limits: readonly LimitState[]): Promise<void> {
-    return this.#settleAll(limits, () => 0);
+  #charges(limits: readonly Limit[]): Charge[] {
+    return limits.map((limit) => chargeOf(limit, this.#receiptsFor));
   }
 
-  async #settleAll(
-    limits: readonly LimitState[],
-    unitsOf: (limit: LimitState) => number | undefined,
-  ): Promise<void> {
-    await Promise.all(
-      limits.map(async (limit) => {
-        const units = unitsOf(limit);
-        if (limit.receipt === null || units === undefined) return;
-        await this.settle(limit.key, limit.receipt, units);
-      }),
-    );
+  #send(name: string, key: string, ...words: string[]): Promise<number> {
+    return this.#connection.send([name, this.#connection.fullKey(key), ...words]);
   }
-}
-
-/** Like `finally`, except that a failed cleanup does not hide the work's own error. */
-async function withCleanup<Result>(
-  work: () => Result | Promise<Result>,
-  cleanup: () => Promise<void>,
-): Promise<Result> {
-  let result: Result;
-  try {
-    result = await work();
-  } catch (error) {
-    await cleanup().catch(() => {});
-    throw error;
-  }
-  await cleanup();
-  return result;
 }

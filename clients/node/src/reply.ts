@@ -17,6 +17,11 @@ export interface Usage {
 
 export interface WindowInfo extends Usage {
   store: "zset" | "hash" | "packed" | "none";
+  /** The whole rule, as one word. */
+  rule: string;
+  algorithm: string;
+  /** What is left of the key's override, or 0. */
+  overrideMs: number;
 }
 
 /** One limit right after a call. With several windows, this describes the tightest. */
@@ -32,6 +37,7 @@ export interface LimitState extends Usage {
   repeat: boolean;
   /** For `settle`. It is null if nothing was charged. */
   receipt: string | null;
+  /** For `weighted` and `fixed`, the usage of the period before this one. */
   previous: number;
   current: number;
   nowMs: number;
@@ -47,7 +53,6 @@ const FIELDS = [
 /** Asks for the reply that `readState` reads. */
 export const RETURN_STATE = ["RETURN", FIELDS.join()];
 
-// Numbers go through `Number`, as ioredis gives strings under `stringNumbers`.
 function readUsage(fields: Fields): Usage {
   const waitMs = Number(fields.wait_ms);
   return {
@@ -88,5 +93,6 @@ export function readWindow(reply: object): WindowInfo {
       fields[reply[index] as string] = reply[index + 1];
     }
   }
-  return { ...readUsage(fields), store: fields.store as WindowInfo["store"] };
+  const { store, rule, algorithm } = fields as Fields & WindowInfo;
+  return { ...readUsage(fields), store, rule, algorithm, overrideMs: Number(fields.override_ms) };
 }

@@ -2,31 +2,50 @@ import { AsyncLocalStorage } from "node:async_hooks";
 
 import type { ClientRateLimitInfo, Options, Store } from "express-rate-limit";
 
-import { checkOptions } from "../checks.js";
-import { Connection, CONNECTION_OPTIONS, type ConnectionOptions, newId } from "../connection.js";
-import type { RedisClient } from "../drivers.js";
-import { hit, type Hits, limitOption, millisecondsOption, peek, Quota } from "./hits.js";
+import { MAX_UNITS } from "../checks.js";
+import type { Stats } from "../connection.js";
+import { newId, RECEIPT_FOR, RESEND_FOR } from "../request.js";
+import type { RedisClient } from "../transport/driver.js";
+import { limitFinder } from "./express-request.js";
+import {
+  Counter,
+  type Hits,
+  limitOption,
+  millisecondsOption,
+  Quota,
+  type StoreOptions,
+} from "./hits.js";
 
-/** The rule that the default prefix is in use with, on each client. */
-const defaultPrefixUsers = new WeakMap<RedisClient, string>();
+export type { StoreOptions };
+
+const DEFAULT_PREFIX = "sw:express:";
+
+/** The clients on which a store has the default prefix. */
+const defaultPrefixUsers = new WeakSet<RedisClient>();
 
 /** A store for express-rate-limit. Each `rateLimit()` needs its own. */
 export class SlidingWindowStore implements Store {
   readonly prefix: string;
   readonly #client: RedisClient;
-  readonly #connection: Connection;
+  readonly #counter: Counter;
   readonly #hasOwnPrefix: boolean;
+  /** If `limit` is a function, this admits everything, and so counts every hit. */
   #quota: Quota | undefined;
+  #findLimit: ReturnType<typeof limitFinder> | undefined;
   #refusal: Error | undefined;
+  #receiptsFor = RESEND_FOR;
   /** `decrement` is given only a key, so each request's receipt travels in its async context. */
   #charges: AsyncLocalStorage<{ key: string; id: string }> | undefined;
 
-  constructor(client: RedisClient, options: ConnectionOptions = {}) {
-    checkOptions("options", options, CONNECTION_OPTIONS);
-    this.prefix = options.prefix ?? "sw:express:";
+  constructor(client: RedisClient, options: StoreOptions = {}) {
+    this.#counter = new Counter(client, options, DEFAULT_PREFIX);
+    this.prefix = options.prefix ?? DEFAULT_PREFIX;
     this.#client = client;
-    this.#connection = new Connection(client, { ...options, prefix: this.prefix });
     this.#hasOwnPrefix = options.prefix !== undefined;
+  }
+
+  get stats(): Stats {
+    return this.#counter.connection.stats;
   }
 
   init(options: Options): void {
@@ -36,8 +55,10 @@ export class SlidingWindowStore implements Store {
       this.#refusal = error as Error;
       return;
     }
+    if (typeof options.limit === "function") this.#findLimit = limitFinder(options, options.limit);
     if (options.skipFailedRequests || options.skipSuccessfulRequests) {
       this.#charges = new AsyncLocalStorage();
+      this.#receiptsFor = RECEIPT_FOR;
     }
   }
 
@@ -47,13 +68,14 @@ export class SlidingWindowStore implements Store {
    */
   get resetKey(): (key: string) => Promise<void> {
     if (this.#refusal) throw this.#refusal;
-    return (key) => this.#connection.reset(key);
+    return async (key) => void (await this.#counter.connection.reset(key));
   }
 
   async increment(key: string): Promise<ClientRateLimitInfo> {
     const id = newId();
     this.#charges?.enterWith({ key, id });
-    return toInfo(await hit(this.#connection, String(key), this.#requireQuota(), id));
+    const quota = this.#findLimit ? await this.#quotaFor(key) : this.#requireQuota();
+    return toInfo(await this.#counter.hit(String(key), quota, { id, life: this.#receiptsFor }));
   }
 
   /** Refunds this request's own hit. A denied request has none, so it refunds nothing. */
@@ -65,11 +87,21 @@ export class SlidingWindowStore implements Store {
           "`skipFailedRequests` or `skipSuccessfulRequests`.",
       );
     }
-    await this.#connection.settle(String(key), charge.id, 0);
+    await this.#counter.connection.giveBack([{ key: String(key), receipt: charge.id }]);
   }
 
   async get(key: string): Promise<ClientRateLimitInfo> {
-    return toInfo(await peek(this.#connection, key, this.#requireQuota()));
+    return toInfo(await this.#counter.peek(key, this.#requireQuota()));
+  }
+
+  async #quotaFor(key: string): Promise<Quota> {
+    const [quota, found] = [this.#requireQuota(), await this.#findLimit!(key)];
+    if (found) return new Quota(limitOption("limit", found.limit), quota.windowMs);
+    this.#counter.connection.reporter.warn(
+      "the store could not get a request's `limit`, so it counts denied requests too.",
+      "An earlier middleware may have lost the async context.",
+    );
+    return quota;
   }
 
   #requireQuota(): Quota {
@@ -81,26 +113,23 @@ export class SlidingWindowStore implements Store {
     if (this.#quota) {
       throw new Error("sliding-window: each rateLimit() needs its own `store`.");
     }
-    if (typeof limit === "function") {
-      throw new TypeError(
-        "sliding-window: `limit` (or `max`) cannot be a function, as express-rate-limit calls it " +
-          "after the store has charged. Use one rateLimit() for each tier, chosen by `skip`.",
-      );
-    }
-    const quota = new Quota(limitOption("limit", limit), millisecondsOption("windowMs", windowMs));
-    if (!this.#hasOwnPrefix) claimDefaultPrefix(this.#client, quota);
+    const quota = new Quota(
+      typeof limit === "function" ? MAX_UNITS : limitOption("limit", limit),
+      millisecondsOption("windowMs", windowMs),
+    );
+    if (!this.#hasOwnPrefix) claimDefaultPrefix(this.#client);
     return quota;
   }
 }
 
-function claimDefaultPrefix(client: RedisClient, { rule }: Quota): void {
-  if ((defaultPrefixUsers.get(client) ?? rule) !== rule) {
+function claimDefaultPrefix(client: RedisClient): void {
+  if (defaultPrefixUsers.has(client)) {
     throw new Error(
-      "sliding-window: two different limits would count each other's requests. " +
-        "Give each store its own `prefix`.",
+      "sliding-window: two limits would count each other's requests. Give each store its own " +
+        `\`prefix\`, or give both "${DEFAULT_PREFIX}" if they are meant to share.`,
     );
   }
-  defaultPrefixUsers.set(client, rule);
+  defaultPrefixUsers.add(client);
 }
 
 function toInfo({ count, resetMs }: Hits): ClientRateLimitInfo {

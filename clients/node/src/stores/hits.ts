@@ -1,10 +1,18 @@
-import { invalid } from "../checks.js";
-import { type Connection, newId } from "../connection.js";
-import type { Command } from "../drivers.js";
+import { checkOptions, invalid, MAX_UNITS, VALID_NAME } from "../checks.js";
+import { Connection, CONNECTION_OPTIONS, type ConnectionOptions } from "../connection.js";
+import type { Decision } from "../decision.js";
+import { UnavailableError } from "../errors.js";
+import { newId, RESEND_FOR } from "../request.js";
+import type { Command, RedisClient } from "../transport/driver.js";
 
-const MAX_LIMIT = 1e15;
 const MAX_WINDOW_MS = 366 * 24 * 60 * 60 * 1000;
-const FIELDS = "remaining,wait_ms";
+
+export interface StoreOptions extends ConnectionOptions {
+  /** Counts the store's calls in `INFO sw`. */
+  name?: string;
+  /** Counts what the limit would deny, and denies nothing. */
+  shadow?: boolean;
+}
 
 /** A framework's limit, checked. */
 export class Quota {
@@ -19,13 +27,20 @@ export class Quota {
   }
 }
 
-/** A key as the frameworks see it. */
+/** A key as the frameworks see it. They compare `count` with their own limit. */
 export interface Hits {
   allowed: boolean;
-  /** The hits in the window. A denied request is not recorded, but is counted here. */
+  /** The limit, less what is left of it. A denied request is not recorded, but is counted here. */
   count: number;
   /** If denied, until a retry can pass. If allowed, until the whole limit is back. */
   resetMs: number;
+}
+
+interface HitOptions {
+  /** The hit's receipt, for as long as `life`. */
+  id?: string;
+  life?: string;
+  isNamed?: boolean;
 }
 
 // Settings that come from the environment are strings, and the frameworks accept them.
@@ -38,7 +53,7 @@ function numeric(value: unknown): number {
 export function limitOption(name: string, value: unknown): number {
   const limit = numeric(value);
   if (!(limit >= 0)) throw invalid(name, "a number, 0 or more", value);
-  return Math.min(Math.floor(limit), MAX_LIMIT);
+  return Math.min(Math.floor(limit), MAX_UNITS);
 }
 
 export function millisecondsOption(name: string, value: unknown): number {
@@ -47,40 +62,75 @@ export function millisecondsOption(name: string, value: unknown): number {
   return ms;
 }
 
-/** Charges one request. `id` is its receipt. */
-export function hit(
-  connection: Connection,
-  key: string,
-  quota: Quota,
-  id = newId(),
-): Promise<Hits> {
-  const { limit, windowMs, banMs, rule } = quota;
-  const command: Command = [
-    "sw.acquire",
-    connection.fullKey(key),
-    rule,
-    "ID",
-    id,
-    "RETURN",
-    FIELDS,
-  ];
-  if (banMs) command.push("BAN", `${banMs}ms`);
-  const read = (reply: unknown[]): Hits => {
-    const waitMs = Number(reply[1]);
-    if (waitMs === 0) return { allowed: true, count: limit - Number(reply[0]), resetMs: windowMs };
-    // Under a limit of 0 the wait is "never", which no framework can say.
-    const resetMs = waitMs < 0 ? Math.max(windowMs, banMs) : waitMs;
-    return { allowed: false, count: limit + 1, resetMs };
-  };
-  return connection.send(command, read, () => connection.settle(key, id, 0));
+/** What the three stores share. It asks for fewer fields than the limiter does, which is faster. */
+export class Counter {
+  readonly connection: Connection;
+  readonly #name: string | undefined;
+  readonly #shadow: boolean;
+
+  constructor(client: RedisClient, options: StoreOptions, defaultPrefix: string) {
+    checkOptions("options", options, [...CONNECTION_OPTIONS, "name", "shadow"]);
+    const { name, shadow = false, prefix = defaultPrefix } = options;
+    if (name !== undefined && !(typeof name === "string" && VALID_NAME.test(name))) {
+      throw invalid("name", "1 to 64 letters, digits, `_`, `.` and `-`", name);
+    }
+    if (typeof shadow !== "boolean") throw invalid("shadow", "true or false", shadow);
+    this.connection = new Connection(client, { ...options, prefix });
+    this.#name = name;
+    this.#shadow = shadow;
+  }
+
+  /** Charges one request. */
+  hit(key: string, quota: Quota, options: HitOptions = {}): Promise<Hits> {
+    const { id = newId(), life = RESEND_FOR, isNamed = true } = options;
+    const { connection } = this;
+    const { rule, banMs } = quota;
+    const fullKey = connection.fullKey(key);
+    const command: Command = ["sw.acquire", fullKey, rule, "ID", id, "FOR", life];
+    if (this.#name && isNamed) command.push("NAME", this.#name);
+    if (this.#shadow) command.push("SHADOW");
+    else if (banMs) command.push("BAN", `${banMs}ms`);
+    command.push("RETURN", "remaining,wait_ms");
+    return connection.ask(
+      command,
+      (reply: [number, number]) => hitsOf(quota, reply[0], reply[1]),
+      (error, call) => {
+        const charge = { key, rule, id, shadow: this.#shadow };
+        const decision = connection.fallBack(error, call, [charge], {});
+        if (decision.status === 503) throw closed(error, decision);
+        return hitsOf(quota, decision.limits[0]!.remaining, decision.waitMs);
+      },
+    );
+  }
+
+  /** Reads a key without charging it. `allowed` is what the next request would get. */
+  async peek(key: string, { limit, rule }: Quota): Promise<Hits> {
+    const decision = await this.connection.peek({ key, rule, shadow: this.#shadow }, {});
+    if (decision.status === 503) throw closed(undefined, decision);
+    const { allowed, waitMs } = decision;
+    const { remaining, resetMs } = decision.limits[0]!;
+    const count = allowed ? Math.max(limit - Math.max(remaining, 1), 0) : limit;
+    return { allowed, count, resetMs: waitMs > 0 && waitMs < Infinity ? waitMs : resetMs };
+  }
 }
 
-/** Reads a key without charging it. `allowed` is what the next request would get. */
-export function peek(connection: Connection, key: string, quota: Quota): Promise<Hits> {
-  const args = [connection.fullKey(key), quota.rule, "RETURN", `${FIELDS},reset_ms`];
-  return connection.send(["sw.info", ...args], (reply: unknown[]) => {
-    const [remaining, waitMs, resetMs] = reply.map(Number) as [number, number, number];
-    const count = quota.limit - remaining;
-    return { allowed: waitMs === 0, count, resetMs: waitMs > 0 ? waitMs : resetMs };
-  });
+function hitsOf({ limit, windowMs, banMs }: Quota, remaining: number, waitMs: number): Hits {
+  if (waitMs === 0) {
+    // Under an override, more than the framework's limit can remain.
+    const count = Math.max(limit - remaining, Math.min(limit, 1));
+    return { allowed: true, count, resetMs: windowMs };
+  }
+  // Under a limit of 0 the wait is "never", which no framework can say.
+  const isNever = waitMs < 0 || waitMs === Infinity;
+  return {
+    allowed: false,
+    count: limit + 1,
+    resetMs: isNever ? Math.max(windowMs, banMs) : waitMs,
+  };
+}
+
+/** All three frameworks answer an error with its `statusCode`. The message can reach the caller. */
+function closed(cause: Error | undefined, decision: Decision): Error {
+  const error = new UnavailableError("Service Unavailable", { cause });
+  return Object.assign(error, { statusCode: decision.status, headers: decision.headers() });
 }
