@@ -1,13 +1,22 @@
-# `test`, `check-release` and `bench` take the server program from SW_SERVER, and the module's
+# The tests, `check-release` and `bench` take the server program from SW_SERVER, and the module's
 # file from SW_MODULE.
 ROOT := ../..
 BIN := node_modules/.bin
 BUILD := build/index.js
 
-.PHONY: test lint dist check-release bench clean
+TEST := node --test --test-timeout 180000 --test-reporter spec --test-concurrency 2
+ALL_TESTS := test/slow/*.test.mjs test/*.test.mjs
+
+.PHONY: test test-all test-oldest lint dist check-release bench clean
 
 test: $(BUILD)
-	node --test --test-timeout 180000 --test-reporter spec --test-concurrency 2 test/*.test.mjs
+	$(TEST) test/*.test.mjs
+
+test-all: $(BUILD)
+	SW_CLIENTS=majors $(TEST) $(ALL_TESTS)
+
+test-oldest: $(BUILD)
+	SW_CLIENTS=oldest $(TEST) $(ALL_TESTS)
 
 lint: node_modules
 	$(BIN)/tsc --noEmit

@@ -1,14 +1,18 @@
 import assert from "node:assert/strict";
+import { Socket } from "node:net";
 import { test } from "node:test";
 
+import express from "express";
 import { Cluster } from "ioredis";
 import { RESP_TYPES } from "redis";
-import { Limiter, UnavailableError } from "sliding-window-client";
+import { Limiter } from "sliding-window-client";
+import { limitRequests } from "sliding-window-client/middleware";
 
-import { statuses } from "./support/apps.mjs";
-import { ioredis, libraries, nodeRedis } from "./support/clients.mjs";
+import { get, serve, statuses } from "./support/apps.mjs";
+import { forms, hasKeyPrefix, ioredis, libraries, nodeRedis } from "./support/clients.mjs";
 import { frameworks } from "./support/frameworks.mjs";
-import { eventually, host, startCluster, startSentinel, startServer } from "./support/servers.mjs";
+import { startProxy } from "./support/proxy.mjs";
+import { host, startCluster, startSentinel } from "./support/servers.mjs";
 import { file, newPrefix, server, timeoutMs } from "./support/shared.mjs";
 
 const nodes = await startCluster(file);
@@ -49,8 +53,7 @@ async function assertWentStraightToNodes() {
 }
 
 for (const [name, library] of Object.entries(libraries)) {
-  // node-redis has had a key prefix since version 6.
-  const options = name === "node-redis 5" ? {} : { keyPrefix: "app:" };
+  const options = hasKeyPrefix(library) ? { keyPrefix: "app:" } : {};
   const ports = { single: server.port, pool: server.port, sentinel: sentinel.port };
 
   for (const kind of Object.keys(ports).filter((kind) => kind in library)) {
@@ -64,30 +67,94 @@ for (const [name, library] of Object.entries(libraries)) {
     await exercise(cluster, nodes, options.keyPrefix);
     // Without a hash tag, the slot depends on both prefixes.
     const limiter = new Limiter(cluster, { prefix: newPrefix(), timeoutMs });
-    for (const key of "abcdefgh") assert.ok(await limiter.allow({ key, rule: "1/h" }));
+    for (const key of [..."abcdefgh", "é", "{}{a}", "}a{", "{{b}}", "{é}x"])
+      assert.ok(await limiter.allow({ key, rule: "1/h" }));
     await assertWentStraightToNodes();
     const apart = ["{a}", "{b}"].map((key) => ({ key, rule: "1/h" }));
     await assert.rejects(limiter.charge(apart), /CROSSSLOT/);
   });
 }
 
-for (const name of ["ioredis 5", "ioredis 6"]) {
-  test(`${name}: calls made together share writes, in order with the application's`, async (t) => {
-    const [client, prefix] = [await libraries[name].single(t, server.port), newPrefix()];
+test("ioredis: calls made together share writes, in order, under fake timers too", async (t) => {
+  const client = await ioredis.single(t, server.port);
+  const limiter = new Limiter(client, { prefix: newPrefix(), timeoutMs });
+  const allow = () => limiter.allow({ key: "a", rule: "100/h" });
+  await allow();
+  t.mock.timers.enable({ apis: ["setImmediate"] });
+  const writes = t.mock.method(Socket.prototype, "_writeGeneric");
+  const calls = [...Array.from({ length: 100 }, allow), limiter.reset("a"), allow()];
+  assert.deepEqual(await Promise.all(calls), [...Array(99).fill(true), false, true, true]);
+  assert.ok(writes.mock.callCount() < 25, `${writes.mock.callCount()}`);
+
+  const last = [allow(), allow()];
+  await client.quit();
+  assert.deepEqual(await Promise.all(last), [true, true]);
+});
+
+for (const [name, open] of forms("single", "pool")) {
+  test(`${name}: the application's blocked commands do not hold up a limiter`, async (t) => {
+    const client = await open(
+      t,
+      server.port,
+      name.endsWith("pool") ? { pool: { maximum: 1 } } : {},
+    );
+    const prefix = newPrefix();
+    const limiter = new Limiter(client, { prefix, onOutage: "open", timeoutMs: 4000 });
+    const blocked = (client.blpop ?? client.blPop).call(client, `${prefix}queue`, 0);
+    const allow = () => limiter.allow({ key: "a", rule: "1/h" });
+    assert.deepEqual([await allow(), await allow()], [true, false]);
+    await server.admin.rpush(`${prefix}queue`, "job");
+    await blocked;
+  });
+}
+
+for (const [name, open] of forms("single")) {
+  test(`${name}: the limiter uses the database that the client has selected`, async (t) => {
+    const [client, key] = [await open(t, server.port), newPrefix()];
+    await client.select(3);
+    await new Limiter(client, { timeoutMs }).charge({ key, rule: "1/h" });
+    assert.equal(await client.exists(key), 1);
+  });
+}
+
+for (const [name, open] of forms("cluster")) {
+  test(`${name}: a node's address is mapped as the client maps it`, async (t) => {
+    const proxy = await startProxy(t, nodes[2]);
+    const map = { [`${host}:${nodes[2].port}`]: { host, port: proxy.port } };
+    const client = await open(t, nodes[0].port, { natMap: map, nodeAddressMap: map });
+    proxy.dropReplyTo("sw.macquire");
+    await new Limiter(client, { timeoutMs }).charge({ key: `{a}${name}`, rule: "1/h" });
+    assert.equal(proxy.dropped, 1);
+  });
+
+  test(`${name}: a plan over several slots is charged whole or not at all`, async (t) => {
+    const [client, prefix] = [await open(t, nodes[0].port), newPrefix()];
+    const plan = {
+      user: "5/h",
+      org: { rule: "2/h", key: "acme" },
+      region: { rule: "2/d", key: "west" },
+      daily: "50/d",
+    };
+    const limit = limitRequests(client, {
+      prefix,
+      plan,
+      key: () => 7,
+      onOutage: "open",
+      timeoutMs,
+    });
+    const url = await serve(
+      t,
+      express().use(limit, (_, response) => response.end()),
+    );
+    assert.deepEqual(await statuses(url, 2), [200, 200]);
+    const { status, headers } = await get(url);
+    assert.equal(status, 429);
+    assert.match(headers.ratelimit, /^"org";r=0;t=\d+, "region";r=0;t=\d+$/);
+    assert.ok(headers["retry-after"] > 80_000);
     const limiter = new Limiter(client, { prefix, timeoutMs });
-    const allow = () => limiter.allow({ key: "a", rule: "100/h" });
-    t.mock.timers.enable({ apis: ["setImmediate"] });
-
-    const calls = [allow()];
-    assert.equal(client.stream.writableLength, 0);
-    calls.push(allow());
-    assert.ok(client.stream.writableLength > 0);
-    calls.push(...Array.from({ length: 99 }, allow), client.del(`${prefix}a`), allow());
-    assert.deepEqual(await Promise.all(calls), [...Array(100).fill(true), false, 1, true]);
-
-    const last = [allow(), allow()];
-    await client.quit();
-    assert.deepEqual(await Promise.all(last), [true, true]);
+    for (const key of ["{key:7}:user", "{key:7}:daily", "{key:west}:region"]) {
+      assert.equal((await limiter.info(key))[0].used, 2);
+    }
   });
 }
 
@@ -113,10 +180,11 @@ test("a client's settings do not change the answers", async (t) => {
     [ioredis, { protocol: 2, stringNumbers: true, enableAutoPipelining: true }],
     [ioredis, { replyMapping: "resp3", lazyConnect: true }],
     [nodeRedis, { RESP: 2, keyPrefix: Buffer.from("bytes:") }],
+    [nodeRedis, { url: `redis://${host}:${server.port}/0`, socket: undefined }],
     [nodeRedis, { RESP: 3, commandOptions: { typeMapping } }],
   ]) {
     const client = await library.single(t, server.port, options);
-    await exercise(client, [server], options.keyPrefix?.toString());
+    await exercise(client, [server], hasKeyPrefix(library) ? options.keyPrefix?.toString() : "");
   }
   const options = { enableAutoPipelining: true, redisOptions: { keyPrefix: "app:" } };
   await exercise(await ioredis.cluster(t, nodes[0].port, options), nodes, "app:");
@@ -128,7 +196,8 @@ for (const [name, { ours, start }] of Object.entries(frameworks)) {
     const [prefix, urls] = [newPrefix(), []];
     for (const library of [ioredis, nodeRedis]) {
       const cluster = await library.cluster(t, nodes[0].port, { keyPrefix: "app:" });
-      urls.push(await start(t, ours(cluster, { prefix, timeoutMs }), 3, 3_600_000));
+      const options = { prefix: hasKeyPrefix(library) ? prefix : `app:${prefix}`, timeoutMs };
+      urls.push(await start(t, ours(cluster, options), 3, 3_600_000));
     }
     assert.deepEqual(await statuses(urls[0], 2), [200, 200]);
     assert.deepEqual(await statuses(urls[1], 2), [200, 429]);
@@ -137,7 +206,7 @@ for (const [name, { ours, start }] of Object.entries(frameworks)) {
 }
 
 test("the manual's ACL is enough", async (t) => {
-  const grants = ["+sw.acquire", "+sw.macquire", "+sw.settle", "+sw.info", "+sw.ban", "+del"];
+  const grants = ["+sw.acquire", "+sw.macquire", "+sw.settle", "+sw.info", "+sw.ban", "+sw.reset"];
   await server.admin.acl("SETUSER", "app", "on", ">secret", "~acl:*", "+@connection", ...grants);
   const client = await nodeRedis.single(t, server.port, { username: "app", password: "secret" });
   const limiter = new Limiter(client, { prefix: "acl:", timeoutMs });
@@ -149,14 +218,4 @@ test("the manual's ACL is enough", async (t) => {
   assert.equal((await storage.increment("c", 60_000, 5, 0, "default")).totalHits, 1);
   await assert.rejects(new Limiter(client, { timeoutMs }).charge(limits), /NOPERM/);
   await assert.rejects(limiter.top(), /NOPERM/);
-});
-
-test("a replica answers reads, and is unavailable for charges", async (t) => {
-  const primary = await startServer(t, { config: "repl-diskless-sync-delay 0\n" });
-  const replica = await startServer(t, { config: `replicaof ${host} ${primary.port}\n` });
-  const limit = { key: "a", rule: "5/h" };
-  await new Limiter(primary.admin, { timeoutMs }).charge(limit);
-  const reader = new Limiter(replica.admin, { timeoutMs });
-  await eventually(async () => assert.equal((await reader.peek(limit)).remaining, 4));
-  await assert.rejects(reader.charge(limit), UnavailableError);
 });

@@ -1,11 +1,13 @@
 import assert from "node:assert/strict";
+import { AsyncResource } from "node:async_hooks";
 import { EventEmitter, once } from "node:events";
 import { test } from "node:test";
 
+import express from "express";
 import { rateLimit } from "express-rate-limit";
 import { SlidingWindowStore } from "sliding-window-client/express";
 
-import { expressApp, get, statuses } from "./support/apps.mjs";
+import { expressApp, get, serve, statuses } from "./support/apps.mjs";
 import { ioredis } from "./support/clients.mjs";
 import { eventually } from "./support/servers.mjs";
 import { file, newPrefix, server, timeoutMs } from "./support/shared.mjs";
@@ -103,10 +105,65 @@ test("settings from the environment, and no limit at all, work as numbers do", a
   assert.equal(await unlimited.hits(), 2);
 });
 
+const byPlan = {
+  keyGenerator: ({ headers }) => headers.user,
+  limit: async ({ headers }) => ({ free: 2, paid: 4 })[headers.plan],
+};
+
+test("`limit` may be a function, and denied requests still do not count", async (t) => {
+  const { url } = await start(t, { ...byPlan, skipFailedRequests: true });
+  const free = { user: "a", plan: "free" };
+  const callers = Array.from({ length: 20 }, (_, n) =>
+    n % 2 ? free : { user: "b", plan: "paid" },
+  );
+  const replies = await Promise.all(callers.map((headers) => get(url, headers)));
+  const admitted = callers.filter((_, index) => replies[index].status === 200);
+  assert.equal(
+    admitted
+      .map(({ user }) => user)
+      .sort()
+      .join(""),
+    "aabbbb",
+  );
+  assert.ok((await get(url, free)).headers["retry-after"] > 3500);
+
+  const paid = { user: "a", plan: "paid" };
+  assert.equal((await get(`${url}/?status=500`, paid)).headers["x-ratelimit-remaining"], "1");
+  await eventually(async () =>
+    assert.equal((await get(url, paid)).headers["x-ratelimit-remaining"], "1"),
+  );
+  assert.equal((await get(url, { user: "a", plan: "unlisted" })).status, 500);
+});
+
+test("a `limit` function holds after a body parser, and in another request's context", async (t) => {
+  const lines = [];
+  const store = new SlidingWindowStore(redis, {
+    prefix: newPrefix(),
+    timeoutMs,
+    log: (line) => lines.push(line),
+  });
+  let first;
+  const mixUp = (_, __, next) => (first ??= new AsyncResource("pool")).runInAsyncScope(next);
+  const app = express().use(express.json()).use("/mixed", mixUp);
+  const url = await serve(
+    t,
+    app.use(rateLimit({ ...byPlan, store }), (_, response) => response.end()),
+  );
+
+  const headers = { user: "a", plan: "free", "content-type": "application/json" };
+  for (const status of [200, 200, 429]) {
+    const body = JSON.stringify(["x".repeat(90_000)]);
+    assert.equal((await fetch(url, { method: "POST", headers, body })).status, status);
+  }
+  assert.deepEqual([lines, (await store.get("a")).totalHits], [[], 2]);
+
+  await get(`${url}/mixed`, { user: "b", plan: "paid" });
+  assert.deepEqual(await statuses(`${url}/mixed`, 3, { user: "c", plan: "free" }), [200, 200, 429]);
+  assert.match(lines.join(), /counts denied requests too/);
+});
+
 test("an option that cannot be honoured stops the start-up", () => {
   for (const [options, message] of [
-    [{ limit: () => 5 }, /`limit` \(or `max`\) cannot be a function/],
-    [{ max: async () => 5 }, /`limit` \(or `max`\) cannot be a function/],
     [{ limit: NaN }, /`limit` must be/],
     [{ windowMs: "15m" }, /`windowMs` must be .* not '15m'/],
     [{ windowMs: 0 }, /`windowMs` must be/],
@@ -119,7 +176,9 @@ test("an option that cannot be honoured stops the start-up", () => {
 test("two limits cannot count each other's requests by accident", () => {
   const store = new SlidingWindowStore(redis);
   rateLimit({ store, limit: 100 });
-  rateLimit({ store: new SlidingWindowStore(redis), limit: 100 });
-  assert.throws(() => rateLimit({ store: new SlidingWindowStore(redis), limit: 5 }), /`prefix`/);
+  for (const limit of [100, 5]) {
+    assert.throws(() => rateLimit({ store: new SlidingWindowStore(redis), limit }), /`prefix`/);
+  }
+  rateLimit({ store: new SlidingWindowStore(redis, { prefix: "sw:express:" }), limit: 100 });
   assert.throws(() => rateLimit({ store, limit: 5, validate: false }), /its own `store`/);
 });

@@ -38,6 +38,17 @@ test("a route with its own settings has its own count", async (t) => {
   assert.deepEqual(await statuses(url, 2), [200, 429]);
 });
 
+test("routes with one groupId share a count", async (t) => {
+  const url = await start(t, {}, (app) => {
+    for (const [path, groupId] of Object.entries({ "/a": "otp", "/b": "otp", "/c": "other" })) {
+      app.get(path, { config: { rateLimit: { max: 2, groupId } } }, ok);
+    }
+  });
+  assert.deepEqual(await statuses(`${url}/a`, 2), [200, 200]);
+  assert.deepEqual(await statuses(`${url}/b`, 2), [429, 429]);
+  assert.deepEqual(await statuses(`${url}/c`, 1), [200]);
+});
+
 test("max, timeWindow and the key may be functions of the request", async (t) => {
   const url = await start(t, {
     keyGenerator: (request) => Number(request.headers.user),

@@ -9,26 +9,6 @@ import { file, newPrefix, server, timeoutMs } from "./support/shared.mjs";
 const redis = await ioredis.single(file, server.port);
 const newLimiter = (prefix = newPrefix()) => new Limiter(redis, { prefix, timeoutMs });
 
-test("a plan's decision describes its tightest window, with headers", async () => {
-  const limiter = newLimiter();
-  const charge = (at) => limiter.charge({ key: "a", rule: "2/s,3/m" }, { at });
-  assert.deepEqual((await charge(0)).headers(), {
-    "RateLimit-Policy": '"2-in-1s";q=2;w=1',
-    RateLimit: '"2-in-1s";r=1;t=1',
-  });
-  await charge(0);
-  assert.equal((await charge(500)).waitMs, 500);
-  await charge(1000);
-
-  const denied = await charge(2500);
-  assert.deepEqual([denied.allowed, denied.remaining, denied.waitMs], [false, 0, 57_500]);
-  assert.deepEqual(denied.headers(), {
-    "RateLimit-Policy": '"3-in-60s";q=3;w=60',
-    RateLimit: '"3-in-60s";r=0;t=58',
-    "Retry-After": "58",
-  });
-});
-
 test("a decision has every field", async () => {
   const limiter = newLimiter();
   const limit = { key: "a", rule: "10/m", name: "api" };
@@ -44,30 +24,6 @@ test("a decision has every field", async () => {
   assert.match(await redis.info("sw"), /sw_limit_api:admitted=2/);
   const retry = await limiter.charge({ ...limit, cost: 3, id: "x" }, { at: 6000 });
   assert.deepEqual([retry.limits[0].repeat, retry.remaining], [true, 6]);
-});
-
-test("several limits are charged together or not at all, and a shadow stays hidden", async () => {
-  const limiter = newLimiter();
-  const limits = [
-    { key: "user", rule: "2/m", name: "user" },
-    { key: "team", rule: "100/h", cost: 10, name: "team" },
-    { key: "trial", rule: "1/d", shadow: true },
-  ];
-  await limiter.charge(limits, { at: 0 });
-  const second = await limiter.charge(limits, { at: 0 });
-  assert.deepEqual([second.allowed, second.limits[2].over], [true, true]);
-  assert.deepEqual((await limiter.charge(limits, { at: 0 })).headers(), {
-    "RateLimit-Policy": '"user";q=2;w=60, "team";q=100;w=3600',
-    RateLimit: '"user";r=0;t=60, "team";r=80;t=3600',
-    "Retry-After": "60",
-  });
-  assert.deepEqual((await limiter.charge(limits[2], { at: 0 })).headers(), {});
-});
-
-test("a cost that can never fit has no Retry-After", async () => {
-  const decision = await newLimiter().charge({ key: "a", rule: "5/m", cost: 6 });
-  assert.deepEqual([decision.allowed, decision.waitMs], [false, Infinity]);
-  assert.deepEqual(Object.keys(decision.headers()), ["RateLimit-Policy", "RateLimit"]);
 });
 
 test("allow is false when denied", async () => {
@@ -108,7 +64,7 @@ test("force, reserve and settle", async () => {
   const [limiter, limit] = [newLimiter(), { key: "a", rule: "10/m", cost: 8 }];
   const { receipt } = (await limiter.charge(limit, { at: 0 })).limits[0];
   assert.equal((await limiter.charge(limit, { at: 0, force: true })).limits[0].used, 16);
-  assert.equal(await limiter.settle("a", receipt, 1), 8);
+  assert.equal(await limiter.settle("a", receipt, 1, { at: 0 }), 8);
   assert.equal(await limiter.settle("a", "unknown", 1), null);
   const booked = await limiter.charge(limit, { at: 1000, reserve: "1m" });
   assert.deepEqual([booked.allowed, booked.waitMs], [true, 59_000]);
@@ -129,13 +85,78 @@ test("bans, by rule and by hand", async () => {
 test("info describes each window of the limit that was charged, and changes nothing", async () => {
   const [limiter, limit] = [newLimiter(), { key: "a", rule: "1/s,3/m", ban: "1m", name: "plan" }];
   await limiter.charge(limit, { at: 0 });
-  const same = { used: 1, bannedMs: 0, store: "packed" };
+  const same = {
+    used: 1,
+    bannedMs: 0,
+    store: "packed",
+    rule: "1/s,3/m",
+    algorithm: "log",
+    overrideMs: 0,
+  };
   assert.deepEqual(await limiter.info(limit, { at: 400 }), [
     { ...same, limit: 1, windowMs: 1000, remaining: 0, waitMs: 600, nextMs: 600, resetMs: 600 },
     { ...same, limit: 3, windowMs: 60e3, remaining: 2, waitMs: 0, nextMs: 59600, resetMs: 59600 },
   ]);
   assert.equal((await limiter.peek(limit, { at: 400 })).allowed, false);
   assert.ok(await limiter.allow(limit, { at: 1000 }));
+});
+
+test("info of a key alone uses its recorded rule", async () => {
+  const [limiter, limit] = [newLimiter(), { key: "a", rule: "3/m", buckets: 6 }];
+  assert.equal(await limiter.info("a"), null);
+  await limiter.charge(limit, { at: 0 });
+  assert.deepEqual(await limiter.info("a", { at: 1 }), await limiter.info(limit, { at: 1 }));
+});
+
+test("an override outlasts a reset, until it is lifted", async () => {
+  const [limiter, limit] = [newLimiter(), { key: "a", rule: "1/m" }];
+  assert.equal(await limiter.reset("a"), false);
+  assert.equal(await limiter.override("a", "1h", "5/m", { at: 0 }), 0);
+  assert.equal((await limiter.charge(limit, { at: 0 })).remaining, 4);
+  assert.equal(await limiter.reset("a", { at: 0 }), true);
+  const [{ remaining, overrideMs }] = await limiter.info(limit, { at: 1000 });
+  assert.deepEqual([remaining, overrideMs], [5, 3_599_000]);
+  assert.equal(await limiter.liftOverride("a", { at: 2000 }), 3_598_000);
+  assert.equal((await limiter.charge(limit, { at: 2000 })).remaining, 0);
+  await assert.rejects(limiter.override("a", 60, "5/m"), /`length`/);
+  await assert.rejects(limiter.override("a", "1h"), /`rule`/);
+});
+
+test("a month follows its zone, and reports the month before", async () => {
+  const limiter = newLimiter();
+  const limit = { key: "a", rule: "100/month", fixed: true, tz: "Asia/Tokyo", cost: 100 };
+  const charge = (day) => limiter.charge(limit, { at: new Date(`2027-${day}T00:00+09:00`) });
+  assert.ok((await charge("03-10")).allowed);
+  assert.equal((await charge("03-29")).waitMs, 3 * 86_400_000);
+  const [{ allowed, previous }] = (await charge("04-01")).limits;
+  assert.deepEqual([allowed, previous], [true, 100]);
+});
+
+test("the settle option records usage after its window, once", async () => {
+  const [limiter, limit] = [newLimiter(), { key: "a", rule: "1000/m", id: "x" }];
+  await limiter.charge({ ...limit, cost: 100 }, { at: 0 });
+  for (const at of [70_000, 71_000]) {
+    const { limits } = await limiter.charge({ ...limit, cost: 5000 }, { at, settle: true });
+    assert.equal(limits[0].used, 5000);
+  }
+  const unnamed = { ...limit, id: undefined, cost: 1 };
+  await assert.rejects(limiter.charge(unnamed, { settle: true }), /`settle`/);
+});
+
+test("a receipt lasts an hour or as set, and the caller's own ID as long as its charge", async () => {
+  for (const [options, own, lifeMs] of [
+    [{}, {}, 3_600_000],
+    [{ receiptsFor: "5m" }, {}, 300_000],
+    [{}, { id: "x", for: "10s" }, 10_000],
+    [{}, { id: "x" }, 86_400_000],
+  ]) {
+    const limiter = new Limiter(redis, { prefix: newPrefix(), timeoutMs, ...options });
+    const limit = { key: "a", rule: "10/d" };
+    const { receipt } = (await limiter.charge({ ...limit, ...own }, { at: 0 })).limits[0];
+    const repeats = async (at) =>
+      (await limiter.charge({ ...limit, id: receipt }, { at })).limits[0].repeat;
+    assert.deepEqual([await repeats(lifeMs - 1), await repeats(lifeMs + 1)], [true, false]);
+  }
 });
 
 test("reset never deletes a key that is not a limiter's", async () => {

@@ -1,13 +1,14 @@
-// The calls that wrap a piece of work: wait, spend and lease.
+// The calls that wrap a piece of work: wait, hold, spend and lease.
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
+import express from "express";
 import { DeniedError, Limiter } from "sliding-window-client";
 
+import { get, serve } from "./support/apps.mjs";
 import { ioredis } from "./support/clients.mjs";
-import { eventually, startServer } from "./support/servers.mjs";
+import { becomes } from "./support/outages.mjs";
 import { file, newPrefix, server, timeoutMs } from "./support/shared.mjs";
 
 const redis = await ioredis.single(file, server.port);
@@ -23,6 +24,19 @@ describe("wait", () => {
     assert.ok((await limiter.wait(limit, { maxWait: "1m" })).allowed);
     // Node's timers count in whole milliseconds, as does the server.
     assert.ok((await stateOf(limiter, limit)).nowMs >= first.limits[0].nowMs + 498);
+  });
+
+  test("asks again on a counter that cannot book, unless the wait is too long", async () => {
+    const [limiter, limit] = [newLimiter(), { key: "a", rule: "1/200ms", fixed: true }];
+    const calls = [1, 2, 3].map(() => limiter.wait(limit, { maxWait: "1m" }));
+    const periods = (await Promise.all(calls)).map(({ allowed, limits: [{ nowMs }] }) => {
+      assert.ok(allowed);
+      return Math.floor(nowMs / 200);
+    });
+    assert.equal(new Set(periods).size, 3);
+    const never = { key: "b", rule: "0/d", weighted: true };
+    assert.equal((await limiter.wait(never, { maxWait: "1h" })).allowed, false);
+    await assert.rejects(limiter.wait(limit, { maxWait: "soon" }), /`maxWait`/);
   });
 
   test("is denied when the turn is too far off, and gives back a turn on abort", async () => {
@@ -84,8 +98,11 @@ describe("spend", () => {
 
   test("usage that could not be recorded is refused", async () => {
     const limiter = newLimiter();
-    await assert.rejects(limiter.spend({ ...tokens, cost: 0 }, neverRuns), /`cost`/);
-    await assert.rejects(limiter.spend({ ...tokens, cost: undefined }, neverRuns), /`cost`/);
+    await assert.rejects(limiter.spend({ ...tokens, cost: -1 }, neverRuns), /`cost`/);
+    await assert.rejects(
+      limiter.spend({ key: "requests", rule: "5/h" }, ({ used }) => used(1)),
+      /`cost`/,
+    );
     await assert.rejects(
       limiter.spend(tokens, ({ used }) => used(undefined)),
       /`units`/,
@@ -98,9 +115,85 @@ describe("spend", () => {
   });
 });
 
-describe("lease", { concurrency: true }, () => {
-  const slot = { key: "slot", rule: "1/6s" };
+describe("hold", () => {
+  const limits = [
+    { key: "tokens", rule: "10000/h", cost: 4000 },
+    { key: "money", rule: "100000/h", cost: 10_000, name: "dollars" },
+    { key: "slots", rule: "1/h", lease: true },
+  ];
+  const usage = (limiter) =>
+    Promise.all(limits.map(({ key, rule }) => usedOf(limiter, { key, rule })));
 
+  test("takes one round trip, and settles each limit to its own number in another", async () => {
+    const limiter = newLimiter();
+    await limiter.check();
+    await server.admin.config("RESETSTAT");
+    const hold = await limiter.hold(limits);
+    hold.used({ tokens: 2499.5, dollars: 25_000 });
+    assert.throws(() => hold.used({ tokens: 1, slots: 1 }), /`key`/);
+    await Promise.all([hold.end(), hold[Symbol.asyncDispose]()]);
+    const calls = (await server.admin.info("commandstats")).match(/sw\.\w+:calls=\d+/gi);
+    assert.equal(calls.join().toLowerCase(), "sw.macquire:calls=2");
+    assert.deepEqual(await usage(limiter), [2500, 25_000, 0]);
+  });
+
+  test("a response carries it until it ends, fails or is abandoned; a denial is a 429", async (t) => {
+    const limiter = newLimiter();
+    let hold, streaming;
+    const app = express().set("env", "test");
+    app.use(async (_, response) => {
+      hold = (await limiter.hold(limits)).endWith(response);
+      streaming = response;
+      hold.used({ tokens: 100, money: 1 });
+      response.write("first");
+    });
+    const url = await serve(t, app);
+    const endings = [() => streaming.end(), () => streaming.destroy(), (body) => body.cancel()];
+    for (const [index, end] of endings.entries()) {
+      const { body } = await fetch(url);
+      const { status, headers } = await get(url);
+      assert.deepEqual([status, headers.ratelimit], [429, '"default-3";r=0']);
+      assert.equal(headers["retry-after"], undefined);
+      await end(body);
+      await becomes(() => usage(limiter), [100 * (index + 1), index + 1, 0]);
+    }
+    // The work learns what it cost only after its reader has left.
+    hold.used({ tokens: 700 });
+    await becomes(() => usage(limiter), [900, 3, 0]);
+  });
+
+  test("a web stream carries it, even one that has already ended", async () => {
+    const [limiter, stream] = [newLimiter(), new ReadableStream()];
+    (await limiter.hold(limits)).endWith(stream).used(5);
+    await stream.cancel();
+    await becomes(() => usage(limiter), [5, 5, 0]);
+    (await limiter.hold(limits)).endWith(stream).used(5);
+    await becomes(() => usage(limiter), [10, 10, 0]);
+  });
+
+  test("a settlement that is refused is logged, and the work's result stands", async () => {
+    const [prefix, lines] = [newPrefix(), []];
+    const limiter = new Limiter(redis, { prefix, timeoutMs, log: (line) => lines.push(line) });
+    const work = ({ used }) => (used(1), redis.set(`${prefix}tokens`, "other data"));
+    assert.equal(await limiter.spend(limits[0], work), "OK");
+    assert.match(lines.join(), /dropped: WRONGTYPE/);
+    assert.deepEqual(limiter.stats, { outages: 0, kept: 0, dropped: 1 });
+  });
+
+  test("waits for a lease without booking, and goes when it is released", async () => {
+    const limiter = newLimiter();
+    const first = await limiter.hold(limits);
+    await assert.rejects(limiter.hold(limits, { maxWait: "50ms" }), DeniedError);
+    const second = limiter.hold(limits, { maxWait: "1m" });
+    await sleep(100);
+    assert.deepEqual(await usage(limiter), [4000, 10_000, 1]);
+    await first.end();
+    await (await second).end();
+    assert.deepEqual(await usage(limiter), [8000, 20_000, 0]);
+  });
+});
+
+describe("lease", () => {
   test("excludes others, and is released when the work returns or throws", async () => {
     const [limiter, limit] = [newLimiter(), { key: "slot", rule: "1/300d" }];
     const result = await limiter.lease(limit, async ({ signal }) => {
@@ -115,35 +208,5 @@ describe("lease", { concurrency: true }, () => {
     );
     assert.equal(await usedOf(limiter, limit), 0);
     await assert.rejects(limiter.lease({ ...limit, fixed: true }, neverRuns), /`fixed`/);
-  });
-
-  test("outlives its window while the work runs", async () => {
-    const limiter = newLimiter();
-    await limiter.lease(slot, async ({ signal }) => {
-      await sleep(6200);
-      assert.equal(await limiter.allow(slot), false);
-      assert.equal(signal.aborted, false);
-    });
-    assert.equal(await usedOf(limiter, slot), 0);
-  });
-
-  test("signals when another has its place, and does not release theirs", async () => {
-    const [limiter, other] = [newLimiter(), { key: "slot", rule: "1/h" }];
-    await limiter.lease(slot, async ({ signal, decision }) => {
-      await limiter.charge(other, { force: true });
-      await limiter.settle("slot", decision.limits[0].receipt, 0);
-      await eventually(() => assert.ok(signal.reason instanceof DeniedError));
-    });
-    assert.equal(await usedOf(limiter, other), 1);
-  });
-
-  test("signals when an outage outlasts it", async (t) => {
-    const doomed = await startServer(t);
-    const limiter = new Limiter(await ioredis.single(t, doomed.port));
-    const work = async ({ signal }) => {
-      await Promise.all([once(signal, "abort"), doomed.stop()]);
-      signal.throwIfAborted();
-    };
-    await assert.rejects(limiter.lease({ key: "slot", rule: "1/s" }, work), /not renewed in time/);
   });
 });

@@ -11,6 +11,11 @@ export async function expressApp(scope, options, onHold) {
   app.get("/", ({ query }, response) =>
     query.hold ? onHold(response) : response.sendStatus(Number(query.status ?? 200)),
   );
+  return serve(scope, app);
+}
+
+/** Serves an Express or Connect app. */
+export async function serve(scope, app) {
   const listener = app.listen(0, host);
   await once(listener, "listening");
   scope.after(() => listener.close().closeAllConnections());

@@ -3,12 +3,15 @@ import { connect, createServer } from "node:net";
 
 import { host } from "./servers.mjs";
 
-/** Passes everything on, but after `dropReplyTo` cuts the connection in place of one reply. */
+/**
+ * Passes everything on to `server`, which can be changed for new connections. After `dropReplyTo`,
+ * it cuts the connection in place of one reply.
+ */
 export async function startProxy(scope, server) {
   let doomedCommand;
-  const proxy = { dropped: 0, dropReplyTo: (command) => (doomedCommand = command) };
+  const proxy = { server, dropped: 0, dropReplyTo: (command) => (doomedCommand = command) };
   const listener = createServer((client) => {
-    const upstream = connect(server.port, host);
+    const upstream = connect(proxy.server.port, host);
     let doomed = false;
     client.on("data", (data) => {
       if (doomedCommand && data.includes(doomedCommand)) [doomed, doomedCommand] = [true, null];

@@ -23,7 +23,7 @@ export async function eventually(check) {
   }
 }
 
-async function freePort() {
+export async function freePort() {
   const listener = createServer().listen(0, host);
   await once(listener, "listening");
   const { port } = listener.address();
@@ -67,17 +67,37 @@ export async function startServer(scope, options = {}) {
   if (!started && /already in use/.test(log)) return startServer(scope, options);
   assert.ok(started, log);
 
-  const admin = new Redis(port, host, { protocol: 2 }).on("error", () => {});
+  const admin = new Redis(port, host, { protocol: 2, retryStrategy: () => 100 }).on(
+    "error",
+    () => {},
+  );
   scope.after(() => admin.disconnect());
-  return { port, bus, admin, child, stop };
+  const freeze = () => child.kill("SIGSTOP");
+  const thaw = () => child.kill("SIGCONT");
+  return { port, bus, admin, stop, freeze, thaw };
 }
 
-export async function startCluster(scope) {
+const QUICK_SYNC = "repl-diskless-sync-delay 0\n";
+
+/** A primary and its replica, once they are in step. */
+export async function startPair(scope) {
+  const primary = await startServer(scope, { config: QUICK_SYNC });
+  const config = `${QUICK_SYNC}replicaof ${host} ${primary.port}\n`;
+  const replica = await startServer(scope, { config });
+  await inStep(replica);
+  return { primary, replica };
+}
+
+function inStep({ admin }) {
+  return eventually(async () => assert.match(await admin.info(), /master_link_status:up/));
+}
+
+/** Three primaries. The tags `{b}`, `{c}` and `{a}` are on the first, second and third. */
+export async function startCluster(scope, config = "") {
   const nodes = [];
   for (const first of [0, 5462, 10924]) {
-    const node = await startServer(scope, { cluster: true });
+    const node = await joinCluster(scope, nodes, config);
     await node.admin.call("CLUSTER", "ADDSLOTSRANGE", first, Math.min(first + 5461, 16383));
-    for (const { admin } of nodes) await admin.call("CLUSTER", "MEET", host, node.port, node.bus);
     nodes.push(node);
   }
   for (const { admin } of nodes) {
@@ -86,8 +106,25 @@ export async function startCluster(scope) {
   return nodes;
 }
 
-export function startSentinel(scope, primary) {
-  const config = `sentinel monitor limits ${host} ${primary.port} 1\n`;
+async function joinCluster(scope, nodes, config) {
+  const node = await startServer(scope, { cluster: true, config: QUICK_SYNC + config });
+  for (const { admin } of nodes) await admin.call("CLUSTER", "MEET", host, node.port, node.bus);
+  return { ...node, id: await node.admin.cluster("MYID") };
+}
+
+/** Adds a replica of the first node. */
+export async function addReplica(scope, nodes, config) {
+  const replica = await joinCluster(scope, nodes, config);
+  await eventually(() => replica.admin.cluster("REPLICATE", nodes[0].id));
+  await inStep(replica);
+  for (const { admin } of nodes) {
+    await eventually(async () => assert.match(await admin.cluster("NODES"), /slave/));
+  }
+  return replica;
+}
+
+export function startSentinel(scope, primary, settings = "") {
+  const config = `sentinel monitor limits ${host} ${primary.port} 1\n${settings}`;
   return startServer(scope, { module: false, config, args: ["--sentinel"] });
 }
 

@@ -15,3 +15,6 @@ export const newPrefix = () => `t${count++}:`;
 
 /** Keeps a busy machine from looking like an outage. */
 export const timeoutMs = 60_000;
+
+/** For an outage that a test brings about. */
+export const impatient = { timeoutMs: 100, log: () => {} };

@@ -2,11 +2,11 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { get, statuses } from "./support/apps.mjs";
-import { ioredis } from "./support/clients.mjs";
-import { frameworks } from "./support/frameworks.mjs";
-import { newPrefix, server, timeoutMs } from "./support/shared.mjs";
-import { startWorker } from "./support/workers.mjs";
+import { get, statuses } from "../support/apps.mjs";
+import { ioredis } from "../support/clients.mjs";
+import { frameworks } from "../support/frameworks.mjs";
+import { newPrefix, server, timeoutMs } from "../support/shared.mjs";
+import { startWorker } from "../support/workers.mjs";
 
 const HOUR = 3_600_000;
 
