@@ -22,6 +22,7 @@ import {
 import { Limiter, type RedisClient } from "sliding-window-client";
 import { SlidingWindowStore } from "sliding-window-client/express";
 import { slidingWindowStore } from "sliding-window-client/fastify";
+import { limitRequests } from "sliding-window-client/middleware";
 import { SlidingWindowStorage } from "sliding-window-client/nest";
 
 type Factory = typeof createClientPool | typeof createCluster | typeof createSentinel;
@@ -58,6 +59,17 @@ async function main() {
     .listen(0, host);
   await once(expressServer, "listening");
 
+  const plans = limitRequests(redis, {
+    plan: (request: express.Request) => ({ burst: "2/m", org: { rule: "9/m", key: request.ip } }),
+    onOutage: "closed",
+  });
+  await plans.check();
+  const planServer = express()
+    .use(plans)
+    .get("/", (request, response) => response.json(request.limitDecision?.remaining))
+    .listen(0, host);
+  await once(planServer, "listening");
+
   const fastifyApp = fastify();
   await fastifyApp.register(fastifyRateLimit, { max: 2, store: slidingWindowStore(redis) });
   fastifyApp.get("/", async () => "ok");
@@ -66,7 +78,9 @@ async function main() {
   await nestApp.listen(0, host);
 
   for (const url of [
-    `http://${host}:${(expressServer.address() as AddressInfo).port}`,
+    ...[expressServer, planServer].map(
+      (server) => `http://${host}:${(server.address() as AddressInfo).port}`,
+    ),
     await fastifyApp.listen({ host, port: 0 }),
     await nestApp.getUrl(),
   ]) {

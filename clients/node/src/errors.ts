@@ -32,7 +32,8 @@ export function isOutage(error: Error): boolean {
 /** Gives a client's error one of the types above. A refusal of the call itself stays as it is. */
 export function classify(cause: NodeJS.ErrnoException): Error {
   const { message, code = "" } = cause;
-  if (cause instanceof ConfigurationError || TLS_REFUSAL.test(code)) return cause;
+  const isSetting = cause instanceof ConfigurationError || cause instanceof TypeError;
+  if (isSetting || TLS_REFUSAL.test(code)) return cause;
   if (/^ERR unknown command .sw\./.test(message)) {
     return new ModuleMissingError(
       "This server does not have the sliding-window module, or has one older than this client. " +

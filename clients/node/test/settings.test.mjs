@@ -34,11 +34,11 @@ describe("wrong settings", { concurrency: true }, () => {
     });
   }
 
-  test("a database that does not exist, and a client that was never connected", async (t) => {
+  test("a database that does not exist, and a client that is not connected", async (t) => {
     const far = await ioredis.single.unconnected(t, server.port, { db: 99 });
     await assert.rejects(new Limiter(far, open).check(), /DB index/);
     const pool = await nodeRedis.pool(t, server.port);
-    await pool.close();
+    pool.destroy();
     await assert.rejects(new Limiter(pool, open).check(), /await its `connect\(\)`/);
   });
 

@@ -118,6 +118,8 @@ function sentinel(client: Sentinel): Opener {
 }
 
 function cluster(client: Cluster): Opener {
+  const settings = client._options;
+  if (!settings) throw new TypeError("sliding-window: a cluster needs node-redis 5.1.1 or later.");
   const member = memberOf(client, async (keep) => {
     const [first] = client.masters;
     if (!first) return;
@@ -129,7 +131,7 @@ function cluster(client: Cluster): Opener {
     async open(dial) {
       const template = await member(dial);
       const address = dial.address ?? rotated(client.masters, turn++)[0];
-      return connect(template, dial, address && mapped(address, client._options?.nodeAddressMap));
+      return connect(template, dial, address && mapped(address, settings.nodeAddressMap));
     },
   };
 }
@@ -146,7 +148,7 @@ function memberOf(
   let borrowing: Promise<unknown> | undefined;
   let lastError: Error | undefined;
   const note = (error: unknown) => {
-    if (error instanceof Error) lastError = error;
+    if (error instanceof Error) lastError = error.cause instanceof Error ? error.cause : error;
   };
   client
     .on(errorMonitor, note)

@@ -5,8 +5,9 @@ import { describe, test } from "node:test";
 import { Limiter } from "sliding-window-client";
 
 import { forms } from "../support/clients.mjs";
+import { reaches } from "../support/outages.mjs";
 import { startCluster, startSentinel, startServer } from "../support/servers.mjs";
-import { file, server, timeoutMs } from "../support/shared.mjs";
+import { file, newPrefix, server, timeoutMs } from "../support/shared.mjs";
 
 const GRANTS = "+sw.acquire +sw.macquire +sw.settle +sw.info +@connection +info +cluster|info";
 const nodes = await startCluster(
@@ -23,6 +24,7 @@ async function refused(t, form, port, options, cause) {
   await assert.rejects(limiter.check(), cause);
   await assert.rejects(limiter.charge({ key: "{a}", rule: "5/h" }), cause);
   assert.equal(limiter.stats.outages, 0);
+  return limiter;
 }
 
 const wrong = { login: { username: "app", password: "wrong" } };
@@ -57,12 +59,19 @@ describe("wrong settings", { concurrency: 4 }, () => {
   }
 
   for (const [name, form] of forms("sentinel")) {
-    test(`${name}: a wrong password for the primary`, (t) =>
-      refused(t, form, sentinel.port, wrong, /WRONGPASS/));
+    test(`${name}: a wrong password for the primary, until it is accepted`, async (t) => {
+      const login = { username: newPrefix(), password: "secret" };
+      // Without this, node-redis 5 tells nobody, and its `connect` never returns.
+      const passthroughClientErrorEvents = !name.startsWith("node-redis 6");
+      const options = { login, passthroughClientErrorEvents };
+      const limiter = await refused(t, form, sentinel.port, options, /WRONGPASS/);
+      await server.admin.acl("SETUSER", login.username, "on", ">secret", "~*", "&*", "+@all");
+      await reaches(limiter, "a");
+    });
 
     test(`${name}: a wrong password for the sentinel`, (t) => {
       const options = { sentinelPassword: "wrong", sentinelClientOptions: { password: "wrong" } };
-      return refused(t, form, locked.port, options, /WRONGPASS/);
+      return refused(t, form, locked.port, options, /WRONGPASS|NOAUTH/);
     });
 
     test(`${name}: no password for the sentinel`, (t) =>

@@ -112,6 +112,6 @@ for (const kind of Object.keys(ports)) {
 test("the limiter's connections close soon after the client's", async (t) => {
   const own = await startServer(t);
   const limiters = await limitersOn(t, own.port, ["single", "pool"]);
-  for (const { client } of limiters) await (client.status ? client.quit() : client.close());
+  for (const { client } of limiters) await (client.status ? client.quit() : client.destroy());
   await becomes(async () => /connected_clients:(\d+)/.exec(await own.admin.info())[1], "1");
 });

@@ -2,11 +2,14 @@ import { host } from "./servers.mjs";
 
 const ignore = () => {};
 
-/** Each form connects by default. Its `unconnected` does not wait, and so works on a bad setting. */
+/**
+ * Makes a function that opens a client. Its `unconnected` does not wait, and so works on a bad
+ * setting. The option `login` is the primaries' `username` and `password`.
+ */
 function form(library, make, connect, close) {
-  const create = async (scope, port, options) => {
+  const create = async (scope, port, { login, ...options } = {}) => {
     const module = await import(library);
-    const client = make({ ...module.default, ...module }, { host, port }, options);
+    const client = make({ ...module.default, ...module }, { host, port }, login, options);
     scope.after(() => close(client));
     return client.on("error", ignore);
   };
@@ -24,12 +27,11 @@ function form(library, make, connect, close) {
   return open;
 }
 
-/** The option `login` is the primaries' `username` and `password`, wherever the form takes them. */
 function ioredisClients(library) {
   const open = (make) =>
     form(
       library,
-      (module, address, { login, ...options } = {}) => make(module, address, login, options),
+      make,
       (client) => client.ping(),
       (client) => client.disconnect(),
     );
@@ -50,21 +52,27 @@ function ioredisClients(library) {
 }
 
 function nodeRedisClients(library) {
-  const open = (factory, settings) =>
+  const open = (make) =>
     form(
       library,
-      (module, address, { login, pool, ...options } = {}) =>
-        module[factory]({ ...settings(address, login), ...options }, pool),
+      make,
       (client) => client.connect(),
       (client) => void (client.isOpen && client.destroy()),
     );
   return {
-    single: open("createClient", (socket, login) => ({ socket, ...login })),
-    pool: open("createClientPool", (socket, login) => ({ socket, ...login })),
-    cluster: open("createCluster", (socket, defaults) => ({ rootNodes: [{ socket }], defaults })),
-    sentinel: open("createSentinel", (node, nodeClientOptions) => ({
-      ...{ name: "limits", sentinelRootNodes: [node], nodeClientOptions },
-    })),
+    single: open(({ createClient }, socket, login, options) =>
+      createClient({ socket, ...login, ...options }),
+    ),
+    // `createClientPool` is the same, and came in version 5.9.
+    pool: open(({ createClient }, socket, login, { pool, ...options }) =>
+      createClient({ socket, ...login, ...options }).createPool(pool),
+    ),
+    cluster: open(({ createCluster }, socket, defaults, options) =>
+      createCluster({ rootNodes: [{ socket }], defaults, ...options }),
+    ),
+    sentinel: open(({ createSentinel }, node, nodeClientOptions, options) =>
+      createSentinel({ name: "limits", sentinelRootNodes: [node], nodeClientOptions, ...options }),
+    ),
   };
 }
 
