@@ -40,6 +40,8 @@ export class Hold {
   readonly signal: AbortSignal;
   readonly #connection: Connection;
   readonly #estimates: readonly Charge[];
+  /** The shadows that had no room, and so were not charged. */
+  readonly #skipped: readonly Charge[];
   readonly #usage = new Map<Charge, number>();
   readonly #renewal: Renewal | undefined;
   #ending: Promise<void> | undefined;
@@ -55,6 +57,7 @@ export class Hold {
     this.decision = decision;
     this.#connection = connection;
     this.#estimates = charges.filter((_, index) => !isLease[index]);
+    this.#skipped = charges.filter(({ shadow }, index) => shadow && decision.limits[index]!.over);
     const leases = charges.filter((_, i) => isLease[i] && decision.limits[i]!.receipt !== null);
     for (const lease of leases) this.#usage.set(lease, 0);
     // No server has the estimates that a policy admitted.
@@ -125,6 +128,7 @@ export class Hold {
   }
 
   async #settle(): Promise<void> {
+    for (const charge of this.#skipped) this.#usage.delete(charge);
     if (this.#isSettled || this.#usage.size === 0) return;
     this.#isSettled = true;
     const charges = [...this.#usage].map(([charge, cost]) => ({

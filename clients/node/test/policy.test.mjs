@@ -82,6 +82,13 @@ test("at most 10,000 settlements are kept, and for ten minutes", async (t) => {
   assert.deepEqual([await kept, limiter.stats.dropped], [0, 10_005]);
 });
 
+test("Express: a `limit` function has its local share, and holds if it cannot be asked", async (t) => {
+  const { ours, start } = frameworks.Express;
+  const { store } = ours(redis, settings({ onOutage: "local", share: 0.5 }));
+  assert.deepEqual(await statuses(await start(t, { store }, () => 4, HOUR), 3), [200, 200, 429]);
+  for (const hits of [1, 2]) assert.equal((await store.increment("no request")).totalHits, hits);
+});
+
 for (const [name, { ours, start }] of Object.entries(frameworks)) {
   const app = (t, options, own) => start(t, { ...ours(redis, settings(options)), ...own }, 4, HOUR);
 

@@ -171,6 +171,12 @@ describe("hold", () => {
     await becomes(() => usage(limiter), [10, 10, 0]);
   });
 
+  test("a shadow that had no room is not charged by the settlement", async () => {
+    const [limiter, trial] = [newLimiter(), { key: "trial", rule: "10/h", cost: 6, shadow: true }];
+    for (const units of [7, 8]) await limiter.spend([limits[0], trial], ({ used }) => used(units));
+    assert.deepEqual([await usedOf(limiter, limits[0]), await usedOf(limiter, trial)], [15, 7]);
+  });
+
   test("a settlement that is refused is logged, and the work's result stands", async () => {
     const [prefix, lines] = [newPrefix(), []];
     const limiter = new Limiter(redis, { prefix, timeoutMs, log: (line) => lines.push(line) });

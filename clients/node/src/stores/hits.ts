@@ -25,6 +25,11 @@ export class Quota {
   ) {
     this.rule = `${limit}/${windowMs}ms`;
   }
+
+  /** It only counts, so what is left of an override or a local share says nothing of its hits. */
+  get isBoundless(): boolean {
+    return this.limit === MAX_UNITS;
+  }
 }
 
 /** A key as the frameworks see it. They compare `count` with their own limit. */
@@ -90,34 +95,36 @@ export class Counter {
     if (this.#name && isNamed) command.push("NAME", this.#name);
     if (this.#shadow) command.push("SHADOW");
     else if (banMs) command.push("BAN", `${banMs}ms`);
-    command.push("RETURN", "remaining,wait_ms");
+    command.push("RETURN", quota.isBoundless ? "remaining,wait_ms,used" : "remaining,wait_ms");
     return connection.ask(
       command,
-      (reply: [number, number]) => hitsOf(quota, reply[0], reply[1]),
+      (reply: [number, number, number?]) => hitsOf(quota, ...reply),
       (error, call) => {
         const charge = { key, rule, id, shadow: this.#shadow };
         const decision = connection.fallBack(error, call, [charge], {});
         if (decision.status === 503) throw closed(error, decision);
-        return hitsOf(quota, decision.limits[0]!.remaining, decision.waitMs);
+        const { remaining, used } = decision.limits[0]!;
+        return hitsOf(quota, remaining, decision.waitMs, used);
       },
     );
   }
 
   /** Reads a key without charging it. `allowed` is what the next request would get. */
-  async peek(key: string, { limit, rule }: Quota): Promise<Hits> {
+  async peek(key: string, { limit, rule, isBoundless }: Quota): Promise<Hits> {
     const decision = await this.connection.peek({ key, rule, shadow: this.#shadow }, {});
     if (decision.status === 503) throw closed(undefined, decision);
     const { allowed, waitMs } = decision;
-    const { remaining, resetMs } = decision.limits[0]!;
-    const count = allowed ? Math.max(limit - Math.max(remaining, 1), 0) : limit;
+    const { remaining, used, resetMs } = decision.limits[0]!;
+    const count = isBoundless ? used : Math.max(limit - (allowed ? remaining || 1 : 0), 0);
     return { allowed, count, resetMs: waitMs > 0 && waitMs < Infinity ? waitMs : resetMs };
   }
 }
 
-function hitsOf({ limit, windowMs, banMs }: Quota, remaining: number, waitMs: number): Hits {
+function hitsOf(quota: Quota, remaining: number, waitMs: number, used = 0): Hits {
+  const { limit, windowMs, banMs } = quota;
   if (waitMs === 0) {
     // Under an override, more than the framework's limit can remain.
-    const count = Math.max(limit - remaining, Math.min(limit, 1));
+    const count = Math.max(quota.isBoundless ? used : limit - remaining, Math.min(limit, 1));
     return { allowed: true, count, resetMs: windowMs };
   }
   // Under a limit of 0 the wait is "never", which no framework can say.

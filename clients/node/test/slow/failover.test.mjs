@@ -61,11 +61,20 @@ describe("failover", { concurrency: 3 }, () => {
 
     test(`a cluster's other nodes go on after one's ${fault}, and its replica takes over`, async (t) => {
       const nodes = await startCluster(t, "cluster-node-timeout 600000\n");
-      const replica = await addReplica(t, nodes, "cluster-node-timeout 600000\n");
+      const replica = await addReplica(t, nodes, "cluster-replica-validity-factor 0\n");
       await failOver(await limitersOn(t, nodes[0].port, ["cluster"]), {
         fault: nodes[0][fault],
         meanwhile: (limiter) => eventually(() => limiter.charge({ ...limit, key: "{a}" })),
-        promote: () => replica.admin.cluster("FAILOVER", "TAKEOVER"),
+        // An election takes the whole cluster down for a moment. A takeover does not.
+        promote: {
+          freeze: () => replica.admin.cluster("FAILOVER", "TAKEOVER"),
+          stop: () =>
+            Promise.all(
+              [...nodes.slice(1), replica].map(({ admin }) =>
+                admin.config("SET", "cluster-node-timeout", 2000),
+              ),
+            ),
+        }[fault],
         heir: replica,
       });
     });
