@@ -31,11 +31,13 @@ export interface LineSettings {
   timeoutMs: number;
 }
 
+type Recover = (error: Error, call: Call, line: Line) => unknown;
+
 interface Waiter {
   call: Call;
   idleAt: number;
   resolve: (reply: unknown) => void;
-  reject: (error: Error) => void;
+  recover: Recover;
 }
 
 /**
@@ -85,9 +87,10 @@ export class Line {
     return this.#link;
   }
 
-  send(call: Call): Promise<unknown> {
-    return new Promise((resolve, reject) => {
-      const waiter = { call, idleAt: this.#idleMs, resolve, reject };
+  /** Gives the reply, or what `recover` makes of an error. A `catch` would cost every call. */
+  send(call: Call, recover: Recover): Promise<unknown> {
+    return new Promise((resolve) => {
+      const waiter = { call, idleAt: this.#idleMs, resolve, recover };
       if (this.#waiters.size === 0) this.#hasProgressed = true;
       this.#waiters.add(waiter);
       this.#isUsed = true;
@@ -99,7 +102,7 @@ export class Line {
   /** Sends a command behind the calls that timed out, so that it cannot run before them. */
   trail(command: Command): void {
     if (this.#closing.signal.aborted) return;
-    this.#write(this.#link!, { call: { command }, idleAt: 0, resolve: ignore, reject: ignore });
+    this.#write(this.#link!, { call: { command }, idleAt: 0, resolve: ignore, recover: ignore });
   }
 
   /** Takes no more calls, and closes when those that it has are answered. */
@@ -133,7 +136,7 @@ export class Line {
       },
       (error: Error) => {
         if (!isReply(error)) return this.close(error);
-        waiter.reject(error);
+        this.#reject(waiter, error);
         this.#answered(waiter);
       },
     );
@@ -146,11 +149,17 @@ export class Line {
   }
 
   #fail(error: Error): void {
-    for (const { call, reject } of this.#waiters) {
-      if (this.#link) call.unansweredOn = this;
-      reject(error);
+    for (const waiter of this.#waiters) {
+      if (this.#link) waiter.call.unansweredOn = this;
+      this.#reject(waiter, error);
     }
     this.#waiters.clear();
+  }
+
+  #reject(waiter: Waiter, error: Error): void {
+    const { call, resolve, recover } = waiter;
+    waiter.recover = ignore; // A call that timed out can still get an error as its reply.
+    resolve(Promise.resolve().then(() => recover(error, call, this)));
   }
 
   #watch(): void {

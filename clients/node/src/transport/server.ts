@@ -54,7 +54,7 @@ export class Server implements Router {
       return Promise.reject(this.#failure);
     }
     const line = this.#line?.takesCalls ? this.#line : (this.#line = new Line(this.#settings));
-    const reply = line.send(call).catch((cause: Error) => this.#recover(line, call, cause));
+    const reply = line.send(call, this.#recover);
     if (this.#isClosed) line.retire();
     return reply;
   }
@@ -74,7 +74,7 @@ export class Server implements Router {
     this.rest();
   }
 
-  #recover(line: Line, call: Call, cause: Error): Promise<unknown> {
+  readonly #recover = (cause: Error, call: Call, line: Line): Promise<unknown> => {
     if (line.link && !isOutage(cause)) throw classify(cause);
     line.retire();
     // Every call is safe to send twice, and a new connection may reach a new primary.
@@ -88,7 +88,7 @@ export class Server implements Router {
     const server = address ? nameOf(address) : driver.name;
     outages.set(outage, { server, ended: this.#probeUntilBack(probeFor(call.command)) });
     throw outage;
-  }
+  };
 
   #fail(cause: Error): Error {
     const [error, earlier] = [classify(cause), this.#failure];
@@ -114,10 +114,10 @@ export class Server implements Router {
   async #probe(command: Command): Promise<boolean> {
     const line = new Line(this.#settings, Math.max(this.#settings.timeoutMs, PROBE_CONNECT_MS));
     line.holdsProcess = false;
-    const cause = await line.send({ command }).then(
-      () => undefined,
-      (error: Error) => (line.link && !isOutage(error) ? undefined : error),
-    );
+    let cause: Error | undefined;
+    await line.send({ command }, (error) => {
+      if (!line.link || isOutage(error)) cause = error;
+    });
     if (cause) {
       this.#fail(cause);
       line.close();
