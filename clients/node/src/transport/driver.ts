@@ -43,8 +43,11 @@ export interface Driver {
   /** Names the server, or the group of them, in reports. */
   name: string;
   isClosed(): boolean;
-  open(dial: Dial): Promise<Link>;
+  open(this: void, dial: Dial): Promise<Link>;
 }
+
+/** What differs between the forms of one library. */
+export type Opener = Pick<Driver, "name" | "open">;
 
 /** ioredis's `natMap`, and node-redis's `nodeAddressMap`. */
 export type AddressMap =

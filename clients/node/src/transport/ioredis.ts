@@ -12,6 +12,7 @@ import {
   type Link,
   mapped,
   nameOf,
+  type Opener,
   rotated,
   type Word,
 } from "./driver.js";
@@ -39,6 +40,7 @@ const OWN_SETTINGS = {
 
 interface Client extends EventEmitter {
   status: string;
+  manuallyClosing?: boolean;
   connect(): Promise<void>;
   disconnect(): void;
 }
@@ -66,15 +68,23 @@ export interface IoredisCluster extends Client {
   nodes(): Ioredis[];
 }
 
-type Opener = Pick<Driver, "name" | "open">;
-
 export function ioredisDriver(client: Ioredis | IoredisCluster): Driver {
   const isCluster = "nodes" in client;
+  const { name, open } = isCluster
+    ? cluster(client)
+    : (client.options.sentinels ? sentinel : single)(client);
   return {
     keyPrefix: client.options.keyPrefix,
     isCluster,
-    isClosed: () => client.status === "end",
-    ...(isCluster ? cluster(client) : client.options.sentinels ? sentinel(client) : single(client)),
+    name,
+    // Version 5 never reaches "end" if it is closed between two attempts to connect.
+    isClosed: () =>
+      client.status === "end" || (client.status !== "ready" && !!client.manuallyClosing),
+    open(dial) {
+      // A lazy client is started as any command would start it, so that it has a life to follow.
+      if (client.status === "wait") client.connect().catch(ignore);
+      return open(dial);
+    },
   };
 }
 

@@ -10,6 +10,7 @@ import {
   type Link,
   mapped,
   nameOf,
+  type Opener,
   rotated,
   type Word,
 } from "./driver.js";
@@ -58,7 +59,6 @@ interface Cluster extends Client {
 }
 
 export type NodeRedis = Single | Pool | Sentinel | Cluster;
-type Opener = Pick<Driver, "name" | "open">;
 
 export function nodeRedisDriver(client: NodeRedis): Driver {
   return {

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { test } from "node:test";
+import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 
@@ -11,7 +11,7 @@ import { Limiter, UnavailableError } from "sliding-window-client";
 
 import { forms, ioredis } from "../support/clients.mjs";
 import { becomes, each, limitersOn, reaches } from "../support/outages.mjs";
-import { host, startCluster, startSentinel, startServer } from "../support/servers.mjs";
+import { freePort, host, startCluster, startSentinel, startServer } from "../support/servers.mjs";
 import { file, impatient, server } from "../support/shared.mjs";
 
 const limit = { key: "a", rule: "1000000/h" };
@@ -90,24 +90,40 @@ test("a server that answers, but falls ever further behind, is out", async (t) =
   assert.ok(calls.at(-1).reason instanceof UnavailableError);
 });
 
-for (const kind of Object.keys(ports)) {
-  test(`${kind}: a process ends once it has closed its own clients`, async () => {
-    const program = `
-      import { Limiter } from "sliding-window-client";
-      import { forms } from "./test/support/clients.mjs";
-      import { openScope } from "./test/support/servers.mjs";
-      const scope = openScope();
-      for (const [, open] of forms("${kind}")) {
-        const limiter = new Limiter(await open(scope, ${ports[kind]}), { timeoutMs: 600_000 });
-        console.log(await limiter.allow(${JSON.stringify(limit)}));
-      }
-      await scope.close();`;
-    const options = { cwd: new URL("../..", import.meta.url), timeout: 60_000 };
-    const words = ["--input-type=module", "--eval", program];
-    const { stdout } = await promisify(execFile)(process.execPath, words, options);
-    assert.equal(stdout, "true\n".repeat(forms(kind).length));
-  });
+/** Runs a program that makes one call on each form, and gives who decided each. */
+async function sourcesOfProgram(kind, port, { isConnected }) {
+  const program = `
+    import { setTimeout as sleep } from "node:timers/promises";
+    import { Limiter } from "sliding-window-client";
+    import { forms } from "./test/support/clients.mjs";
+    import { openScope } from "./test/support/servers.mjs";
+    const scope = openScope();
+    for (const [name, open] of forms("${kind}")) {
+      if (!${isConnected} && !name.startsWith("ioredis")) continue;
+      const client = await (${isConnected} ? open : open.unconnected)(scope, ${port});
+      const limiter = new Limiter(client, { onOutage: "open", timeoutMs: 600_000 });
+      console.log((await limiter.charge(${JSON.stringify(limit)})).source);
+    }
+    await sleep(50);
+    await scope.close();`;
+  const options = { cwd: new URL("../..", import.meta.url), timeout: 60_000 };
+  const words = ["--input-type=module", "--eval", program];
+  const { stdout } = await promisify(execFile)(process.execPath, words, options);
+  return [...new Set(stdout.trim().split("\n"))];
 }
+
+describe("a process ends once it has closed its own clients", { concurrency: 3 }, () => {
+  for (const [kind, port] of Object.entries(ports)) {
+    test(kind, async () => {
+      assert.deepEqual(await sourcesOfProgram(kind, port, { isConnected: true }), ["redis"]);
+    });
+    if (kind === "pool") continue;
+    test(`${kind}, in an outage, where ioredis's timers would hold it`, async () => {
+      const sources = await sourcesOfProgram(kind, await freePort(), { isConnected: false });
+      assert.deepEqual(sources, ["assumed"]);
+    });
+  }
+});
 
 test("the limiter's connections close soon after the client's", async (t) => {
   const own = await startServer(t);
