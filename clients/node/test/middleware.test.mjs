@@ -3,6 +3,7 @@ import { test } from "node:test";
 
 import connect from "connect";
 import express from "express";
+import { Limiter } from "sliding-window-client";
 import { limitRequests } from "sliding-window-client/middleware";
 
 import { get, serve, statuses } from "./support/apps.mjs";
@@ -71,6 +72,22 @@ test("exempt and onDenied, and the address that Express trusts", async (t) => {
   const { status, body, headers } = await from("::ffff:c000:201");
   assert.deepEqual([status, body, "retry-after" in headers], [429, '{"isLong":true}', true]);
   assert.deepEqual(await statuses(`${url}/up`, 2), [200, 200]);
+});
+
+test("a handler can refund its request, for as long as `receiptsFor`", async (t) => {
+  for (const [receiptsFor, held] of [
+    [undefined, 1],
+    ["10s", null],
+  ]) {
+    const prefix = newPrefix();
+    const limiter = new Limiter(redis, { prefix, timeoutMs });
+    const refund = async ({ limitDecision }, response) => {
+      const [{ key, receipt, nowMs }] = limitDecision.limits;
+      response.json(await limiter.settle(key, receipt, 0, { at: nowMs + 60_000 }));
+    };
+    const url = await start(t, limit({ prefix, plan: "1/d", receiptsFor }), refund);
+    assert.equal(JSON.parse((await get(url)).body), held);
+  }
 });
 
 test("stacked middlewares list both limits, and cannot charge one key twice", async (t) => {

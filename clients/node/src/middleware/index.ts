@@ -1,6 +1,6 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 
-import { checkFunctions, checkOptions, invalid } from "../checks.js";
+import { checkFunctions, checkOptions, duration, invalid } from "../checks.js";
 import {
   Connection,
   CONNECTION_OPTIONS,
@@ -9,7 +9,7 @@ import {
 } from "../connection.js";
 import type { Decision } from "../decision.js";
 import type { OutagePolicy } from "../outage/policy.js";
-import type { Charge } from "../request.js";
+import { type Charge, type Duration, RECEIPT_FOR } from "../request.js";
 import type { RedisClient } from "../transport/driver.js";
 import { callerOf, type Key } from "./caller.js";
 import { chargePlan, chargesOf, type Cost, type OfRequest, type Plan, rulesOf } from "./plan.js";
@@ -31,6 +31,8 @@ export interface MiddlewareOptions<Request, Response> extends ConnectionOptions 
   cost?: OfRequest<Request, Cost>;
   /** True for the requests that are not limited. */
   exempt?: (request: Request) => boolean | Promise<boolean>;
+  /** How long the handler can settle the decision's receipts. The default is `"1h"`. */
+  receiptsFor?: Duration;
   /** Answers a 429, whose status and headers are already set. */
   onDenied?: (request: Request, response: Response, decision: Decision) => unknown;
 }
@@ -42,7 +44,7 @@ export interface Middleware<Request, Response> {
   readonly stats: Stats;
 }
 
-const OPTIONS = [...CONNECTION_OPTIONS, "plan", "key", "cost", "exempt", "onDenied"];
+const OPTIONS = [...CONNECTION_OPTIONS, "plan", "key", "cost", "exempt", "onDenied", "receiptsFor"];
 const CHARGED = Symbol("the keys that a request has been charged to");
 
 /** Middleware for Express and Connect, which charges each request to a plan. */
@@ -58,12 +60,14 @@ export function limitRequests<
   if (onOutage === undefined) throw invalid("onOutage", '"local", "open" or "closed"', onOutage);
   checkFunctions({ key, exempt, onDenied });
   const connection = new Connection(client, { ...options, prefix });
+  const receiptsFor = duration("receiptsFor", options.receiptsFor ?? RECEIPT_FOR);
   const fixedRules = typeof plan === "function" ? undefined : rulesOf(plan);
   const trialRules = fixedRules ?? rulesOf<Request>("1/s");
   const trial = chargesOf(
     trialRules,
     trialRules.map(() => callerOf("start-up", undefined)),
     fixedRules && typeof cost !== "function" ? cost : undefined,
+    receiptsFor,
   );
 
   async function chargesFor(request: Request & { ip?: string }): Promise<Charge[]> {
@@ -75,7 +79,8 @@ export function limitRequests<
     for (const [, rule] of rules) {
       callers.push(rule.key === undefined ? caller : callerBy(await valueOf(rule.key, request)));
     }
-    return chargesOf(rules, callers, typeof cost === "function" ? await cost(request) : cost);
+    const units = typeof cost === "function" ? await cost(request) : cost;
+    return chargesOf(rules, callers, units, receiptsFor);
   }
 
   /** Gives whether the request may go on. */

@@ -2,7 +2,7 @@ import { checkOptions, invalid, VALID_NAME } from "../checks.js";
 import type { Connection } from "../connection.js";
 import { Decision } from "../decision.js";
 import type { LimitState } from "../reply.js";
-import { type Charge, type Limit, LIMIT_OPTIONS, newId, RESEND_FOR } from "../request.js";
+import { type Charge, type Duration, type Limit, LIMIT_OPTIONS, newId } from "../request.js";
 import type { Key } from "./caller.js";
 
 /** A value, or a function of the request that gives it, now or later. */
@@ -41,6 +41,7 @@ export function chargesOf<Request>(
   rules: Rules<Request>,
   callers: readonly string[],
   cost: Cost | undefined,
+  receiptsFor: Duration,
 ): Charge[] {
   const isByName = typeof cost === "object";
   if (isByName)
@@ -56,7 +57,7 @@ export function chargesOf<Request>(
     cost: (isByName ? (Object.hasOwn(cost, label) ? cost[label] : undefined) : cost) ?? rule.cost,
     name: rule.name ?? (VALID_NAME.test(label) ? label : undefined),
     id: newId(),
-    for: RESEND_FOR,
+    for: receiptsFor,
     label,
   }));
 }

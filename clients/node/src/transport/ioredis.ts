@@ -20,6 +20,9 @@ import {
 /** About 16 charges. The server works on one batch while the next is being made. */
 const BATCH_BYTES = 2048;
 
+/** A frozen sentinel is passed over after a third of the time, or this. */
+const MAX_SENTINEL_MS = 5000;
+
 const OWN_SETTINGS = {
   lazyConnect: true,
   retryStrategy: null,
@@ -105,7 +108,7 @@ function sentinel(client: Ioredis): Opener {
       const sentinels = client.connector.sentinelIterator?.sentinels ?? client.options.sentinels!;
       const own = copyOf(client, {
         sentinels: rotated(sentinels, failures),
-        sentinelCommandTimeout: dial.timeoutMs / 3,
+        sentinelCommandTimeout: Math.min(dial.timeoutMs / 3, MAX_SENTINEL_MS),
       });
       // ioredis reports every sentinel's refusal as "All sentinels are unreachable".
       let refusal: Error | undefined;
