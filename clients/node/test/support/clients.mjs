@@ -20,8 +20,7 @@ function form(library, make, connect, close) {
   };
   open.unconnected = async (...settings) => {
     const client = await create(...settings);
-    // It starts after the caller has made its limiter.
-    setImmediate(() => connect(client).catch(ignore));
+    connect(client).catch(ignore);
     return client;
   };
   return open;
