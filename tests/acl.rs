@@ -41,7 +41,9 @@ fn is_allowed(server: &Server, redis: &mut Connection, call: &str) -> bool {
         if let Err(error) = &outcome {
             let error = format!("{error:?}").to_lowercase();
             assert!(
-                ["permission", "can't access", "execabort"].iter().any(|word| error.contains(word)),
+                ["permission", "can't access", "can't run", "execabort"]
+                    .iter()
+                    .any(|word| error.contains(word)),
                 "{error}"
             );
             assert_eq!(state(&mut admin), before);
