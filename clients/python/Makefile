@@ -8,16 +8,20 @@ EXAMPLE := $(ROOT)/examples/llm-gateway
 # More workers than cores, because the tests of outages mostly wait.
 PYTEST := "$(BIN)/pytest" -q --numprocesses 6 --dist worksteal
 
-.PHONY: test test-all test-oldest lint dist check-release bench clean
+.PHONY: test test-all test-oldest express lint dist check-release bench clean
 
 test: $(READY)
 	$(PYTEST) -m "not slow"
 
-test-all: $(READY)
+test-all: $(READY) express
 	$(PYTEST)
 
-test-oldest: $(OLDEST)/.ready
+test-oldest: $(OLDEST)/.ready express
 	PYTHONPATH="$(OLDEST)" $(PYTEST)
+
+# The example shares a limit with an Express app.
+express:
+	@$(MAKE) --no-print-directory -C ../node build/index.js
 
 lint: $(READY)
 	"$(BIN)/ruff" check --config pyproject.toml . "$(EXAMPLE)"

@@ -1,5 +1,6 @@
 """The example in examples/llm-gateway, with two workers."""
 
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -96,3 +97,21 @@ def test_chats_are_capped_and_an_abandoned_one_pays_for_what_it_got(gateway: htt
         next(first.iter_text())
     wait_until(lambda: usage(gateway)["chats"] == 0)
     assert 4000 < usage(gateway)["tokens"] < 8000
+
+
+def test_it_shares_a_limit_with_an_express_app(gateway: httpx.Client, port: int) -> None:
+    web, script = free_port(), (PACKAGE / "tests/apps/with_express.mjs").read_text()
+    options = {
+        "cwd": ROOT / "clients/node",
+        "env": {**os.environ, "PORT": str(web), "REDIS_URL": url(port)},
+    }
+    with (
+        listening(["node", "--input-type=module", "--eval", script], web, **options),
+        client_of(web) as express,
+    ):
+        replies = []
+        for _ in range(11):
+            replies += express.get("/", headers={"x-user": "a"}), chat(gateway)
+    assert [each.status_code for each in replies] == [200] * 20 + [429] * 2
+    for reply in replies:
+        assert reply.headers["RateLimit-Policy"].startswith('"requests";q=20;w=3600')
