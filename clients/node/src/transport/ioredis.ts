@@ -18,7 +18,7 @@ import {
 } from "./driver.js";
 
 /** About 16 charges. The server works on one batch while the next is being made. */
-const BATCH_BYTES = 2048;
+const BATCH_BYTES = 2560;
 
 /** A frozen sentinel is passed over after a third of the time, or this. */
 const MAX_SENTINEL_MS = 5000;

@@ -38,6 +38,8 @@ interface Waiter {
   idleAt: number;
   resolve: (reply: unknown) => void;
   recover: Recover;
+  isAnswered: boolean;
+  next: Waiter | undefined;
 }
 
 /**
@@ -52,8 +54,10 @@ export class Line {
   readonly #connectMs: number;
   readonly #tickMs: number;
   readonly #closing = new AbortController();
-  readonly #waiters = new Set<Waiter>();
   readonly #upkeep: NodeJS.Timeout;
+  /** The waiters are a linked list, which costs a call less than a `Set` does. */
+  #oldest: Waiter | undefined;
+  #newest: Waiter | undefined;
   #link: Link | undefined;
   #unanswered = 0;
   #isRetired = false;
@@ -90,9 +94,14 @@ export class Line {
   /** Gives the reply, or what `recover` makes of an error. A `catch` would cost every call. */
   send(call: Call, recover: Recover): Promise<unknown> {
     return new Promise((resolve) => {
-      const waiter = { call, idleAt: this.#idleMs, resolve, recover };
-      if (this.#waiters.size === 0) this.#hasProgressed = true;
-      this.#waiters.add(waiter);
+      const waiter = this.#waiterFor(call, resolve, recover);
+      if (this.#oldest) {
+        this.#newest!.next = waiter;
+      } else {
+        this.#oldest = waiter;
+        this.#hasProgressed = true;
+      }
+      this.#newest = waiter;
       this.#isUsed = true;
       if (!this.#isWatched) this.#watch();
       if (this.#link) this.#write(this.#link, waiter);
@@ -102,28 +111,32 @@ export class Line {
   /** Sends a command behind the calls that timed out, so that it cannot run before them. */
   trail(command: Command): void {
     if (this.#closing.signal.aborted) return;
-    this.#write(this.#link!, { call: { command }, idleAt: 0, resolve: ignore, recover: ignore });
+    this.#write(this.#link!, this.#waiterFor({ command }, ignore, ignore));
   }
 
   /** Takes no more calls, and closes when those that it has are answered. */
   retire(): void {
     this.#isRetired = true;
-    if (this.#unanswered === 0 && this.#waiters.size === 0) this.close();
+    if (this.#unanswered === 0 && !this.#oldest) this.close();
   }
 
   close(error?: Error): void {
     if (this.#closing.signal.aborted) return;
-    if (this.#waiters.size > 0) this.#fail(error ?? new Error("the connection was closed."));
+    if (this.#oldest) this.#fail(error ?? new Error("the connection was closed."));
     this.#isRetired = true;
     clearInterval(this.#upkeep);
     this.#closing.abort();
+  }
+
+  #waiterFor(call: Call, resolve: Waiter["resolve"], recover: Recover): Waiter {
+    return { call, idleAt: this.#idleMs, resolve, recover, isAnswered: false, next: undefined };
   }
 
   #start(link: Link): void {
     if (this.#closing.signal.aborted) return;
     this.#link = link;
     this.#hasProgressed = true;
-    for (const waiter of this.#waiters) this.#write(link, waiter);
+    for (let waiter = this.#oldest; waiter; waiter = waiter.next) this.#write(link, waiter);
   }
 
   #write(link: Link, waiter: Waiter): void {
@@ -143,17 +156,26 @@ export class Line {
   }
 
   #answered(waiter: Waiter): void {
-    this.#waiters.delete(waiter);
+    waiter.isAnswered = true;
+    while (this.#oldest?.isAnswered) this.#shift();
     this.#hasProgressed = true;
     if (--this.#unanswered === 0 && this.#isRetired) this.retire();
   }
 
   #fail(error: Error): void {
-    for (const waiter of this.#waiters) {
+    while (this.#oldest) {
+      const waiter = this.#shift();
+      if (waiter.isAnswered) continue;
       if (this.#link) waiter.call.unansweredOn = this;
       this.#reject(waiter, error);
     }
-    this.#waiters.clear();
+  }
+
+  #shift(): Waiter {
+    const waiter = this.#oldest!;
+    this.#oldest = waiter.next;
+    waiter.next = undefined; // Or one that awaits a full collection keeps all later ones alive.
+    return waiter;
   }
 
   #reject(waiter: Waiter, error: Error): void {
@@ -177,7 +199,7 @@ export class Line {
   }
 
   #check(): void {
-    const [oldest] = this.#waiters;
+    const oldest = this.#oldest;
     if (!oldest) return;
     const limitMs = this.#link ? this.#timeoutMs : this.#connectMs;
     const lagMs = this.#idleMs - oldest.idleAt;
