@@ -14,11 +14,13 @@ pub struct Condition {
 }
 
 impl Condition {
+    #[inline(always)]
     pub fn of(store: &Store<'_>) -> Self {
         Self { class: store.kind().1, exists: store.exists() }
     }
 
     /// Counts and announces what happened to the key, once every key is closed.
+    #[inline(always)]
     pub fn announce(self, context: &mut Context, key: &Text, event: Option<Event>) {
         let Some(event) = event else { return };
         let name = match event {

@@ -1,6 +1,6 @@
 //! The read-only commands: `*.AVAILABLE`, `*.TTL`, `SW.INFO` and `SW.TOP`.
 
-use sliding_window_core::engine::{self, Clock, Field, Fields, Request};
+use sliding_window_core::engine::{self, Claim, Clock, Field, Fields, Options};
 use sliding_window_core::limit::rule_word;
 use sliding_window_core::syntax::{self, Command};
 
@@ -11,10 +11,9 @@ use crate::stats;
 use crate::store::{Purpose, Store};
 
 pub fn run(context: &mut Context, command: Command, words: &[Text]) -> Result<Reply, Error> {
-    let mut request = Request::default();
-    syntax::parse(command, words, &mut request)?;
-    let (claim, fields) = (&mut request.claims[0], request.options.fields);
-    let clock = Clock::new(request.options.at, context.now())?;
+    let (claim, options) = (&mut Claim::default(), &mut Options::default());
+    syntax::parse_one(command, words, claim, options)?;
+    let (fields, clock) = (options.fields, Clock::new(options.at, context.now())?);
     let (key, has_rule) =
         (context.opener().open(&words[0], Access::Read), !claim.limit.rule.quotas.is_empty());
     let limit = has_rule.then_some(&claim.limit);

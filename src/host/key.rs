@@ -106,6 +106,7 @@ impl<'a> Opener<'a> {
 
 impl Key<'_> {
     /// Valid until the next write to any key. Unwinds if a listener has changed this one.
+    #[inline(always)]
     pub(super) fn raw(&self) -> *mut RedisModuleKey {
         match &self.place {
             Place::Alone(handle) => handle.get().as_ptr(),
@@ -169,7 +170,15 @@ impl Key<'_> {
         {
             return None;
         }
-        // SAFETY: the handle is open, and the key exists. Redis 8.8 crashes here if it does not.
+        // SAFETY: the key has a type.
+        unsafe { self.expiry_of_value() }
+    }
+
+    /// # Safety
+    /// The key exists. Redis 8.8 crashes here if it does not.
+    #[inline(always)]
+    pub(super) unsafe fn expiry_of_value(&self) -> Option<i64> {
+        // SAFETY: the handle is open, and the key exists.
         let expiry = unsafe { api!(RedisModule_GetAbsExpire)(self.raw()) };
         (expiry != raw::REDISMODULE_NO_EXPIRE.into()).then_some(expiry)
     }

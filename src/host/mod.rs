@@ -22,9 +22,10 @@
 //!   iterator and unsent changes before writing to another key.
 //! - Variadic calls pass only pointers and `usize`, which have one width on every supported target.
 
-/// A function of the module API. Loading fails on servers older than those that have them all.
+/// A function of the module API, for use in an `unsafe` block. None is null, since loading fails on
+/// servers older than those that have them all.
 macro_rules! api {
-    ($name:ident) => {{ redis_module::raw::$name }.expect(stringify!($name))};
+    ($name:ident) => {{ redis_module::raw::$name }.unwrap_unchecked()};
 }
 
 mod call;

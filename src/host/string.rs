@@ -126,6 +126,7 @@ fn join(range: &mut Range<usize>, other: &Range<usize>) -> bool {
     is_near
 }
 
+#[inline(always)]
 fn map(key: &Key<'_>) -> NonNull<[u8]> {
     let mut len = 0;
     // SAFETY: the handle is open. The result is null for a key of another type.
@@ -134,6 +135,7 @@ fn map(key: &Key<'_>) -> NonNull<[u8]> {
 }
 
 impl Image for StringKey<'_> {
+    #[inline(always)]
     fn bytes(&self) -> &[u8] {
         self.key.raw(); // Unwinds if a listener has moved the bytes.
         // SAFETY: see the field.
@@ -159,8 +161,13 @@ impl Image for StringKey<'_> {
         self.value = NonNull::from(&mut self.replacement.insert(bytes)[..]);
     }
 
+    #[inline(always)]
     fn expiry(&self) -> Option<i64> {
-        self.key.expiry()
+        match self.value.is_empty() || self.replacement.is_some() {
+            true => self.key.expiry(),
+            // SAFETY: the bytes are the key's own, so it exists.
+            false => unsafe { self.key.expiry_of_value() },
+        }
     }
 
     fn finish(&mut self, expiry: Option<i64>) {

@@ -41,14 +41,8 @@ impl<'a> Store<'a> {
     /// the call has no limit. [`Self::read`] must follow: a store is large, so it is filled in place.
     #[inline(always)]
     pub fn new(key: Option<Key<'a>>, limit: Option<&Limit<'_>>) -> Self {
-        let is_packed = |key: &Key<'_>| match key.key_type() {
-            // Mapping a short string would change how the server encodes it.
-            KeyType::String => key.len() >= packed::MIN_LEN,
-            KeyType::Missing => limit.is_none_or(|limit| limit.storage == Storage::Packed),
-            _ => false,
-        };
         match key {
-            Some(key) if is_packed(&key) => Self::Packed(Packed::blank(StringKey::new(key))),
+            Some(key) if is_packed(&key, limit) => Self::Packed(Packed::blank(StringKey::new(key))),
             key => Self::Unsaved(Packed::default(), key),
         }
     }
@@ -98,6 +92,7 @@ impl<'a> Store<'a> {
     }
 
     /// As `SW.INFO` gives it, and the class of its keyspace events.
+    #[inline(always)]
     pub fn kind(&self) -> (&'static str, EventClass) {
         match self {
             Self::Packed(_) => ("packed", EventClass::String),
@@ -107,6 +102,7 @@ impl<'a> Store<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn exists(&self) -> bool {
         match self {
             Self::Packed(packed) => !packed.image().bytes().is_empty(),
@@ -151,6 +147,16 @@ impl<'a> Store<'a> {
         let mut packed = packed.move_to(StringKey::new(key));
         packed.commit(&Write { expiry, ..write.clone() });
         *self = Self::Packed(packed);
+    }
+}
+
+#[inline(always)]
+fn is_packed(key: &Key<'_>, limit: Option<&Limit<'_>>) -> bool {
+    match key.key_type() {
+        // Mapping a short string would change how the server encodes it.
+        KeyType::String => key.len() >= packed::MIN_LEN,
+        KeyType::Missing => limit.is_none_or(|limit| limit.storage == Storage::Packed),
+        _ => false,
     }
 }
 

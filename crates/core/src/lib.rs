@@ -15,7 +15,7 @@
 //! let mut request = Request::default();
 //! syntax::parse(Command::Acquire, &words, &mut request)?;
 //! let clock = Clock::new(request.options.at, 1_800_000_000_000)?;
-//! let outcome = engine::charge(&request, &mut [Packed::default()], clock)?;
+//! let outcome = engine::charge(&request.claims, &request.options, &mut [Packed::default()], clock)?;
 //! assert_eq!(outcome.statuses[0][Field::Remaining], 6);
 //! # Ok::<(), sliding_window_core::Error>(())
 //! ```

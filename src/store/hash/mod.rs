@@ -45,13 +45,18 @@ impl<'a> Hash<'a> {
                 match held.entry.cmp(&self.header.newest.stamp) {
                     Ordering::Less => false,
                     Ordering::Equal => !is_format_1 || self.key.len() <= MAX_BUCKETS,
-                    Ordering::Greater => held.time <= write.now && self.key.len() < MAX_BUCKETS,
+                    Ordering::Greater => held.time <= write.now && self.has_room(),
                 }
             }
             Some(Edit::Charge(_) | Edit::Amend { .. }) => false,
             Some(Edit::Clear) => true,
             None => !is_format_1,
         }
+    }
+
+    /// Whether it can hold any charge that has no name and is not before its newest bucket.
+    pub fn has_room(&self) -> bool {
+        self.key.len() < MAX_BUCKETS
     }
 
     pub fn exists(&self) -> bool {

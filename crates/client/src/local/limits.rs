@@ -3,7 +3,7 @@ use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 use sliding_window_core::engine::{
-    self, Amendment, Claim, Clock, Effect, Field, Fields, Standing, Status,
+    self, Amendment, Claim, Claims, Clock, Effect, Field, Fields, Standing, Status,
 };
 use sliding_window_core::limit::{Quota, Rule, Time, Units, rule_word};
 use sliding_window_core::packed::{Memory, Packed};
@@ -50,20 +50,20 @@ impl LocalLimits {
 
     pub fn charge(&self, request: &CheckedRequest<'_>) -> Result<Vec<FieldValues>, Error> {
         let (claims, options) = (&request.claims, request.options);
-        let shares = CheckedRequest {
-            claims: claims.iter().map(|claim| self.share_of(claim)).collect(),
-            options,
-        };
+        let shares = Claims::from_iter(claims.iter().map(|claim| self.share_of(claim)));
         self.with_keys(claims.iter().map(|claim| claim.demand.key), options.at, |keys, clock| {
             // One ledger, which is the usual call, is charged where it lies.
             let (effects, statuses): (&[Effect], _) = if let [key] = keys {
-                let outcome =
-                    engine::charge(&shares, std::array::from_mut(&mut key.ledger), clock)?;
+                let ledger = &mut key.ledger;
+                let outcome = match engine::charge_as_usual(&shares[0], &options, ledger, clock) {
+                    Some(outcome) => outcome,
+                    None => engine::charge(&shares, &options, std::array::from_mut(ledger), clock)?,
+                };
                 (&{ outcome.limits }, outcome.statuses)
             } else {
                 let mut ledgers =
                     Vec::from_iter(keys.iter_mut().map(|key| std::mem::take(&mut key.ledger)));
-                let outcome = engine::charge(&shares, &mut ledgers, clock);
+                let outcome = engine::charge(&shares, &options, &mut ledgers, clock);
                 keys.iter_mut().zip(ledgers).for_each(|(key, ledger)| key.ledger = ledger);
                 let outcome = outcome?;
                 (&{ outcome.limits }, outcome.statuses)

@@ -139,7 +139,7 @@ fn replacing(
     let (write, now) =
         (writes::of_terms(record, terms, Life::default(), ledger, event), record.clock.now);
     let units = record.rule(ledger).map(|rule| Meter::of(&rule, now)).and_then(|meter| {
-        Some(Life::of_charge(&meter, now, record.newest(&meter, ledger)?.max(now)))
+        Some(Life::of_charge(&meter, record.clock, record.newest(&meter, ledger)?.max(now)))
     });
     let needed = units.unwrap_or_default().and(Life::of_terms(terms)).given.max(now + 1);
     let sooner = (left > 0 && Some(needed) < record.death).then(|| record.clock.to_server(needed));

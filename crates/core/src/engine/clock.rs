@@ -34,6 +34,11 @@ impl Clock {
         time.min(MAX_STAMP) - self.server + self.now
     }
 
+    /// The clock of an earlier call at `time`, unless that is still to come.
+    pub(super) fn back_to(self, time: i64) -> Self {
+        Self { now: time.min(self.now), server: self.to_server(time.min(self.now)) }
+    }
+
     /// How early a key may seem to die before anything is done about it. A clock that `AT` holds
     /// still falls behind the server's, and that alone should change no reply and write nothing.
     pub(super) fn drift(self, window: i64) -> i64 {

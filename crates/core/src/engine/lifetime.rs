@@ -1,8 +1,8 @@
 //! How long a key must live. Times here are on the call's clock.
 //!
-//! A key is given more life than it needs. So most charges have no expiry to write, and `AT` may
-//! run somewhat slower than the server's clock.
+//! A key is given more life than it needs. So most charges have no expiry to write.
 
+use super::clock::Clock;
 use super::meter::Meter;
 use super::record::Record;
 use super::terms::{Term, Terms};
@@ -19,16 +19,18 @@ pub struct Life {
 }
 
 impl Life {
-    /// For a charge at `stamp`: between one and a half and two windows, or through the next period.
+    /// For a charge at `stamp`: two windows, or through the next period. Half a window is kept in hand
+    /// for `AT`, which may run somewhat slower than the server's clock.
     #[inline(always)]
-    pub fn of_charge(meter: &Meter, now: i64, stamp: Stamp) -> Self {
+    pub fn of_charge(meter: &Meter, clock: Clock, stamp: Stamp) -> Self {
         let window = meter.window();
         if meter.is_fixed() {
             let given = meter.last_use(stamp);
             return Self { least: given - window / 64, given };
         }
-        let given = meter.bucket(stamp).0.max(now) + 2 * window;
-        Self { least: (given - window / 2).max(meter.end_of(stamp)), given }
+        let given = meter.bucket(stamp).0.max(clock.now) + 2 * window;
+        let spare = if clock.now == clock.server { 0 } else { given - window / 2 };
+        Self { least: spare.max(meter.end_of(stamp)), given }
     }
 
     pub fn of_terms(terms: &Terms) -> Self {

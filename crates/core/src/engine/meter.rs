@@ -59,6 +59,7 @@ impl Meter {
     }
 
     /// The first and last of the times that share a stamp with `time`. The last is the stamp.
+    #[inline(always)]
     pub fn bucket(&self, time: i64) -> (i64, Stamp) {
         if matches!(self.algorithm, Algorithm::Log) {
             (time, time)
@@ -70,11 +71,13 @@ impl Meter {
     }
 
     /// The stamp of a charge made at `time`.
+    #[inline(always)]
     pub fn stamp(&self, time: i64) -> Stamp {
         self.bucket(time).1
     }
 
     /// The latest stamp that has stopped counting at `time`.
+    #[inline(always)]
     pub fn horizon(&self, time: i64) -> Stamp {
         match self.algorithm {
             Algorithm::Log | Algorithm::Buckets(_) => time - self.window(),
@@ -84,6 +87,7 @@ impl Meter {
     }
 
     /// The latest stamp that is of no more use at `time`. `FIXED` still tells of the period before.
+    #[inline(always)]
     pub fn droppable(&self, time: i64) -> Stamp {
         self.horizon(time) - if self.is_fixed() { self.longest_period() } else { 0 }
     }
@@ -114,6 +118,7 @@ impl Meter {
     }
 
     /// The first time at which an entry with this stamp is past the horizon.
+    #[inline(always)]
     pub fn end_of(&self, stamp: Stamp) -> i64 {
         match self.algorithm {
             Algorithm::Log | Algorithm::Buckets(_) => stamp + self.window(),

@@ -3,7 +3,7 @@
 //! [`charge`] is the whole sequence, and each of its steps returns a value: it reads every limit,
 //! decides for them all, plans each write, commits them, and reports. Only committing changes a
 //! ledger, and that cannot fail, so an error changes nothing. [`amend`] and the reads are shorter
-//! sequences of the same steps.
+//! sequences of the same steps, and [`charge_as_usual`] is a shortcut through them.
 
 mod amend;
 mod clock;
@@ -23,6 +23,7 @@ mod report;
 mod request;
 mod status;
 mod terms;
+mod usual;
 mod wait;
 mod witness;
 mod writes;
@@ -38,8 +39,9 @@ use reading::Reading;
 pub use receipt::{Receipt, ReceiptText, Salt};
 pub use record::recorded_rule;
 pub use report::{available, inspect, inspect_windows};
-pub use request::{Amendment, Claim, Demand, Mode, Options, Request};
+pub use request::{Amendment, Claim, Claims, Demand, Mode, Options, Request};
 pub use status::{Field, Fields, Status};
+pub use usual::charge_as_usual;
 
 use crate::error::Error;
 
@@ -55,14 +57,16 @@ pub struct Outcome<Limits> {
     pub statuses: Vec<Status>,
 }
 
-/// Charges every claim of a checked request, or none. Each has the ledger of the same index.
-#[inline(always)]
+/// Charges every claim or none. They have passed [`Request::check`], and each has the ledger of the
+/// same index.
+#[inline(never)]
 pub fn charge<L: Ledgers>(
-    request: &Request<'_>,
+    claims: &[Claim<'_>],
+    options: &Options,
     ledgers: &mut L,
     clock: Clock,
 ) -> Result<Outcome<L::Each<Effect>>, Error> {
-    let (claims, Options { mode, fields, .. }) = (&request.claims[..], request.options);
+    let Options { mode, fields, .. } = *options;
     let readings = ledgers.each(|index, ledger| Reading::new(&claims[index], mode, ledger, clock));
     readings.as_ref().iter().try_for_each(Reading::check)?;
     let verdict = decide::verdict(readings.as_ref(), ledgers.as_mut());
@@ -74,9 +78,15 @@ pub fn charge<L: Ledgers>(
         let Plan { standing, write } = &plans[index];
         (*standing, write.as_ref().inspect(|write| ledger.commit(write)).map(|write| write.event))
     });
-    let statuses = match fields.is_empty() {
-        true => Vec::new(),
-        false => report::report(readings.as_ref(), plans.as_ref(), ledgers, verdict, fields),
-    };
+    if fields.is_empty() {
+        return Ok(Outcome { verdict, limits, statuses: Vec::new() });
+    }
+    let has_written = plans.as_ref().iter().any(|plan| plan.write.is_some());
+    let again = has_written.then(|| ledgers.each(|index, ledger| readings[index].again(ledger)));
+    let (after, ledgers) = (again.as_ref().unwrap_or(&readings), ledgers.as_mut());
+    let mut statuses = report::report(after.as_ref(), ledgers, verdict, fields);
+    for (index, status) in statuses.iter_mut().enumerate().filter(|_| fields.has(Field::Receipt)) {
+        status.receipt = plans[index].receipt(&readings[index], &ledgers[index]);
+    }
     Ok(Outcome { verdict, limits, statuses })
 }

@@ -63,6 +63,7 @@ pub(super) fn read_rule(bytes: &[u8]) -> Option<Rule> {
     Some(Rule { quotas: reader.quotas(head / 4)?, algorithm }).filter(|rule| rule.check().is_ok())
 }
 
+#[inline(always)]
 pub(super) fn is_rule(bytes: &[u8], rule: &Rule) -> bool {
     let (mut stored, mut difference) = (bytes.iter(), 0);
     write_rule(rule, &mut |byte| difference |= stored.next().map_or(1, |stored| stored ^ byte));
@@ -96,6 +97,7 @@ pub(super) fn write(terms: &Terms, rule: Option<&Rule>) -> Vec<u8> {
     bytes
 }
 
+#[inline(always)]
 fn write_rule(rule: &Rule, out: &mut impl FnMut(u8)) {
     let head = 4 * rule.quotas.len() as i64;
     match rule.algorithm {
@@ -111,6 +113,7 @@ fn write_rule(rule: &Rule, out: &mut impl FnMut(u8)) {
     write_quotas(&rule.quotas, out);
 }
 
+#[inline(always)]
 fn write_quotas(quotas: &[Quota], out: &mut impl FnMut(u8)) {
     for Quota { limit, window } in quotas {
         let window = window.months().map_or(2 * window.millis(), |months| 2 * months + 1);

@@ -41,7 +41,9 @@ impl Placing<'_> {
         let (mut entry, mut absorbs, mut notes) = (stamp, None, None);
         let witness =
             ledger.salt().is_none().then(|| witness::after_charge(record, meter, ledger, stamp));
-        let (expiry, droppable) = witness.filter(|_| held.units == 1).unwrap_or_else(|| {
+        let (expiry, droppable) = if let Some(witness) = witness.filter(|_| held.units == 1) {
+            witness
+        } else {
             let far = (held.time > now && stamp > meter.reach(now)).then_some(stamp);
             // A sorted set that moves to the packed store may know that it has no other window.
             let is_alone = witness.is_some_and(|(_, droppable)| droppable == Stamp::MAX);
@@ -54,19 +56,20 @@ impl Placing<'_> {
                     self.pool(ledger, terms.and_then(|terms| terms.frozen), held.time);
             }
             let booked = ledger.has_after(stamp).then(|| record.newest(meter, ledger)).flatten();
-            let life = Life::of_charge(meter, now, booked.unwrap_or(stamp).max(stamp));
+            let life = Life::of_charge(meter, record.clock, booked.unwrap_or(stamp).max(stamp));
             let life = terms.map_or(life, |terms| life.and(Life::of_terms(terms)));
             (life.expiry(record), terms.map_or(Stamp::MAX, Terms::droppable))
-        });
+        };
         let horizon = if self.may_drop { self.horizon(ledger) } else { -1 };
         let drop_through = horizon.min(droppable);
-        let landmarks = self.landmarks(held.time, drop_through);
+        let landmarks = landmarks(self.rule, meter, [now, held.time], drop_through);
         let held = Held { stamp, entry, is_pooled: meter.is_fixed(), ..held };
         let charge = Charge { held, name, replaces, absorbs, horizon, drop_through, landmarks };
         Write { event, now, edit: Some(Edit::Charge(charge)), notes, expiry }
     }
 
     /// Changes a charge where it is. The key must still keep it for as long as this rule counts it.
+    #[inline(never)]
     pub fn amend<'a>(
         self,
         ledger: &mut impl Ledger,
@@ -81,7 +84,7 @@ impl Placing<'_> {
         }
         let is_new = (ledger.salt().is_some() || held.units > 1) && !record.has_rule(ledger, rule);
         let notes = is_new.then(|| notes::write(&self.revise(ledger, None, false), Some(rule)));
-        let life = Life::of_charge(meter, held.time, held.entry);
+        let life = Life::of_charge(meter, record.clock.back_to(held.time), held.entry);
         let expiry = Life { least: life.least - drift, ..life }.expiry(record);
         let blank = (is_new || expiry.is_some()).then(|| Write { event, now, ..Write::default() });
         write.or(blank).map(|write| Write { notes, expiry, ..write })
@@ -139,6 +142,7 @@ impl Placing<'_> {
     /// A period's usage is one entry, at the time of its latest charge. So a key of any traffic is
     /// small, and another rule finds that usage neither forgotten nor in its future. This gives
     /// the entry for a charge at `time`, and the earlier one that moves up to it.
+    #[inline(never)]
     fn pool(
         self,
         ledger: &mut impl Ledger,
@@ -151,20 +155,25 @@ impl Placing<'_> {
             _ => (time, entries::last_through(ledger, time).filter(|it| own.contains(it))),
         }
     }
+}
 
-    /// For a charge at `time`, after which the entries start past `dropped`.
-    #[inline(always)]
-    fn landmarks(self, time: i64, dropped: Stamp) -> ArrayVec<Stamp, 3> {
-        let (meter, now, mut marks) = (self.meter, self.record.clock.now, ArrayVec::new());
-        let horizons = self.rule.quotas.iter().map(|&quota| meter.with(quota).horizon(now));
-        horizons
-            .filter(|&horizon| horizon > dropped)
-            .for_each(|horizon| _ = marks.try_push(horizon));
-        // The next booking in a queue looks where this one did.
-        if time > now && marks.is_empty() {
-            marks.extend([meter.reach(now), meter.horizon(time) - 1]);
-        }
-        marks.sort_unstable_by(|earlier, later| later.cmp(earlier));
-        marks
+/// Where the next call will sum from, after a charge at `time` that leaves the entries past `dropped`.
+#[inline(always)]
+pub fn landmarks(
+    rule: &Rule,
+    meter: &Meter,
+    [now, time]: [i64; 2],
+    dropped: Stamp,
+) -> ArrayVec<Stamp, 3> {
+    let mut marks = ArrayVec::new();
+    let horizons = rule.quotas.iter().map(|&quota| meter.with(quota).horizon(now));
+    for horizon in horizons.filter(|&horizon| horizon > dropped) {
+        _ = marks.try_push(horizon);
     }
+    // The next booking in a queue looks where this one did.
+    if time > now && marks.is_empty() {
+        marks.extend([meter.reach(now), meter.horizon(time) - 1]);
+    }
+    marks.sort_unstable_by(|earlier, later| later.cmp(earlier));
+    marks
 }

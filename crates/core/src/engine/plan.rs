@@ -5,10 +5,11 @@ use super::ledger::{Edit, Event, Held, Ledger, Write};
 use super::lifetime::Life;
 use super::placing::{Placing, moves_to};
 use super::reading::Reading;
+use super::receipt::ReceiptText;
 use super::request::Mode;
 use super::writes;
 use crate::error::Error;
-use crate::limit::Units;
+use crate::limit::{BanRule, Stamp, Units};
 
 #[derive(Debug)]
 pub struct Plan<'a> {
@@ -25,7 +26,7 @@ enum Change {
     Amend(Held),
 }
 
-#[inline(always)]
+#[inline(never)]
 pub fn plan<'a>(reading: &Reading<'a>, ledger: &mut impl Ledger, verdict: Verdict) -> Plan<'a> {
     let standing = match verdict {
         Verdict::Admitted { delay } if reading.limit.shadow => {
@@ -45,6 +46,18 @@ pub fn plan<'a>(reading: &Reading<'a>, ledger: &mut impl Ledger, verdict: Verdic
 }
 
 impl Plan<'_> {
+    /// What names the charge that the call made or repeated, once it is committed.
+    pub fn receipt(&self, reading: &Reading<'_>, ledger: &impl Ledger) -> Option<ReceiptText> {
+        match (reading.demand.id, self.write.as_ref().and_then(|write| write.edit.as_ref())) {
+            _ if !matches!(self.standing, Standing::Admitted | Standing::Settled) => None,
+            (None, Some(Edit::Charge(charge))) => Some(ledger.receipt(&charge.held)),
+            (_, Some(Edit::Amend { after, .. })) if after.units == 0 => None,
+            (id, edit) => id
+                .filter(|_| edit.is_some() || reading.earlier.is_some())
+                .map(|id| id.bytes().into()),
+        }
+    }
+
     /// Refuses a write that the key has no room for.
     #[inline(always)]
     pub fn check(&self, reading: &Reading<'_>, ledger: &mut impl Ledger) -> Result<(), Error> {
@@ -55,7 +68,7 @@ impl Plan<'_> {
         let is_new = matches!(edit, Edit::Charge(_)) && reading.earlier.is_none();
         if is_new
             && self.standing != Standing::Settled
-            && reading.usages.iter().any(|usage| usage.used > room)
+            && reading.windows().any(|window| reading.usages[window].used > room)
         {
             return Err(Error::Overflow);
         }
@@ -64,6 +77,7 @@ impl Plan<'_> {
 }
 
 /// A shadow must not stop the call, so what would be an error for it counts as a denial.
+#[inline(never)]
 fn shadow<'a>(reading: &Reading<'a>, ledger: &mut impl Ledger, least: i64) -> Plan<'a> {
     let plan = own_delay(reading, ledger, least).map(|delay| go_ahead(reading, ledger, delay));
     plan.filter(|plan| plan.check(reading, ledger).is_ok()).unwrap_or_else(|| Plan {
@@ -115,6 +129,7 @@ fn admission(reading: &Reading<'_>, time: i64) -> Change {
 }
 
 /// For the call option `SETTLE`.
+#[inline(never)]
 fn settlement(reading: &Reading<'_>) -> Change {
     let (now, units) = (reading.now, reading.demand.cost.get());
     match reading.earlier {
@@ -158,17 +173,24 @@ fn denial<'a>(
             && reading.earlier.is_none()
             && !reading.is_banned()
     });
-    if !must_write && ban.is_none() {
-        return None;
-    }
+    (must_write || ban.is_some())
+        .then(|| strike_or_extend(reading, ledger, ban, newest, must_write))?
+}
 
+/// `newest` is an entry that the key would not outlive.
+#[inline(never)]
+fn strike_or_extend(
+    reading: &Reading<'_>,
+    ledger: &mut impl Ledger,
+    ban: Option<BanRule>,
+    newest: Option<Stamp>,
+    must_write: bool,
+) -> Option<Write<'static>> {
+    let Reading { record, meter, demand, .. } = reading;
     let mut terms = record.to_terms();
     let strike = ban.and_then(|ban| terms.strike(ban, meter.present_window(), demand.id));
     let event = strike.or(must_write.then_some(Event::Expire))?;
-    let mut life = Life::default();
-    if let Some(newest) = newest {
-        terms.keep_for(meter, newest);
-        life = Life::of_charge(meter, newest.min(now), newest);
-    }
-    Some(writes::of_terms(record, &terms, life, ledger, event))
+    newest.into_iter().for_each(|newest| terms.keep_for(meter, newest));
+    let life = newest.map(|newest| Life::of_charge(meter, record.clock.back_to(newest), newest));
+    Some(writes::of_terms(record, &terms, life.unwrap_or_default(), ledger, event))
 }

@@ -1,6 +1,6 @@
 //! How one limit stands in its ledger at a call's time, and how long the call would have to wait.
 
-use arrayvec::ArrayVec;
+use std::ops::Range;
 
 use super::clock::Clock;
 use super::entries;
@@ -10,7 +10,7 @@ use super::record::Record;
 use super::request::{Claim, Demand, Mode};
 use super::wait::{self, Sight, Step, Wait};
 use crate::error::Error;
-use crate::limit::{Limit, MAX_STAMP, MAX_WINDOWS};
+use crate::limit::{Id, Limit, MAX_STAMP, MAX_WINDOWS};
 
 #[derive(Debug)]
 pub struct Reading<'a> {
@@ -22,7 +22,7 @@ pub struct Reading<'a> {
     pub meter: Meter,
     pub record: Record,
     /// Each window's usage.
-    pub usages: ArrayVec<Usage, MAX_WINDOWS>,
+    pub usages: [Usage; MAX_WINDOWS],
     /// What an earlier call with the same ID charged, if it still counts or is to be settled.
     pub earlier: Option<Held>,
     /// Whether, before the call, the key was banned or a window had no room for the cost.
@@ -33,19 +33,48 @@ impl<'a> Reading<'a> {
     /// `claim` is of a request that has passed its check.
     #[inline(always)]
     pub fn new(claim: &'a Claim<'a>, mode: Mode, ledger: &mut impl Ledger, clock: Clock) -> Self {
-        let (Claim { limit, demand, .. }, now) = (claim, clock.now);
-        let (meter, record) = (Meter::of(&limit.rule, now), Record::read(ledger, clock));
-        let (usages, earlier, over) = (ArrayVec::new(), None, false);
-        let mut reading = Self { limit, demand, mode, now, meter, record, usages, earlier, over };
-        reading.measure(ledger);
-        if let Some(id) = demand.id {
-            // A booking from past the key's life is from a wrong clock, and must not lock its ID.
-            reading.earlier = entries::by_id(ledger, id.bytes(), now).filter(|held| {
-                held.time <= reading.last_booking()
-                    && (mode == Mode::Settle || reading.counts(held, now))
-            });
+        match claim.demand.id {
+            None => Self::without_id(&claim.limit, &claim.demand, mode, ledger, clock),
+            Some(id) => Self::with_id(claim, id, mode, ledger, clock),
         }
-        reading.over = reading.is_banned() || reading.lacks_room(ledger);
+    }
+
+    #[inline(always)]
+    fn without_id(
+        limit: &'a Limit<'a>,
+        demand: &'a Demand<'a>,
+        mode: Mode,
+        ledger: &mut impl Ledger,
+        clock: Clock,
+    ) -> Self {
+        let (now, meter, record) =
+            (clock.now, Meter::of(&limit.rule, clock.now), Record::read(ledger, clock));
+        let (mut usages, mut over) = ([Usage::default(); MAX_WINDOWS], record.ban_end() > now);
+        for (&quota, usage) in limit.rule.quotas.iter().zip(&mut usages) {
+            let meter = meter.with(record.in_force(quota, now));
+            *usage = meter.usage(ledger, now);
+            over |= usage.used.saturating_add(demand.cost.get()) > meter.limit;
+        }
+        Self { limit, demand, mode, now, meter, record, usages, earlier: None, over }
+    }
+
+    #[inline(never)]
+    fn with_id(
+        claim: &'a Claim<'a>,
+        id: Id<'_>,
+        mode: Mode,
+        ledger: &mut impl Ledger,
+        clock: Clock,
+    ) -> Self {
+        let mut reading = Self::without_id(&claim.limit, &claim.demand, mode, ledger, clock);
+        // A booking from past the key's life is from a wrong clock, and must not lock its ID.
+        reading.earlier = entries::by_id(ledger, id.bytes(), clock.now).filter(|held| {
+            held.time <= reading.last_booking()
+                && (mode == Mode::Settle || reading.counts(held, clock.now))
+        });
+        if let Some(held) = reading.earlier.filter(|held| reading.counts(held, clock.now)) {
+            reading.over = reading.is_banned() || reading.lacks_room_again(ledger, &held);
+        }
         reading
     }
 
@@ -57,33 +86,26 @@ impl<'a> Reading<'a> {
 
     /// The same limit and call, once the ledger has been written to.
     pub fn again(&self, ledger: &mut impl Ledger) -> Self {
-        let record = Record::read(ledger, self.record.clock);
-        let mut reading = Self { record, usages: ArrayVec::new(), ..*self };
-        reading.measure(ledger);
-        reading
+        let Self { limit, demand, mode, earlier, over, .. } = *self;
+        Self { earlier, over, ..Self::without_id(limit, demand, mode, ledger, self.record.clock) }
     }
 
-    #[inline(always)]
-    fn measure(&mut self, ledger: &mut impl Ledger) {
-        for &quota in &self.limit.rule.quotas {
-            self.usages.push(self.meter.with(quota).usage(ledger, self.now));
+    /// The indexes of the rule's windows.
+    pub fn windows(&self) -> Range<usize> {
+        0..self.limit.rule.quotas.len()
+    }
+
+    /// Whether a repeat of `held` needs room that it does not have.
+    fn lacks_room_again(&self, ledger: &mut impl Ledger, held: &Held) -> bool {
+        if self.mode != Mode::Settle {
+            return self.cheaper_first_cost().is_some()
+                || (self.moving().is_some() && self.wait(ledger) != Wait::NONE);
         }
-    }
-
-    #[inline(always)]
-    fn lacks_room(&self, ledger: &mut impl Ledger) -> bool {
-        let needed = match self.earlier.filter(|held| self.counts(held, self.now)) {
-            None => self.demand.cost.get(),
-            Some(held) if self.mode == Mode::Settle => {
-                self.demand.cost.get().saturating_sub(held.units)
-            }
-            Some(_) if self.cheaper_first_cost().is_some() => return true,
-            Some(_) => return self.moving().is_some() && self.wait(ledger) != Wait::NONE,
+        let more = self.demand.cost.get().saturating_sub(held.units);
+        let is_full = |window: usize| {
+            self.usages[window].used.saturating_add(more) > self.meter_at(window, self.now).limit
         };
-        let is_full = |(window, usage): (usize, &Usage)| {
-            usage.used.saturating_add(needed) > self.meter_at(window, self.now).limit
-        };
-        self.usages.iter().enumerate().any(is_full)
+        self.windows().any(is_full)
     }
 
     /// Whether the call's ID has a charge that stands. `SETTLE` reaches one in an earlier period too.
@@ -102,8 +124,7 @@ impl<'a> Reading<'a> {
 
     /// A window's meter, with the limit that is in force at `time`.
     pub fn meter_at(&self, window: usize, time: i64) -> Meter {
-        let quota = self.limit.rule.quotas[window];
-        self.meter.with(self.record.overridden(quota, time).unwrap_or(quota))
+        self.meter.with(self.record.in_force(self.limit.rule.quotas[window], time))
     }
 
     /// When the key's override ends, if it applies to the call.
@@ -149,11 +170,15 @@ impl<'a> Reading<'a> {
         wait::search(self.now, self.now, |time, sight| self.all_steps(ledger, time, sight))
     }
 
+    /// The charge that the call would repeat if it went ahead at `time`. A caller who books is
+    /// answered now. Any other must call again, and may be no repeat by then.
+    fn repeat_at(&self, time: i64) -> Option<Held> {
+        self.earlier.filter(|held| matches!(self.mode, Mode::Reserve(_)) || self.counts(held, time))
+    }
+
     /// The units that the call needs room for in a window at `time`, if any.
     fn needed(&self, ledger: &mut impl Ledger, window: usize, time: i64) -> Option<u64> {
-        // A caller who books is answered now. Any other must call again, and may be no repeat by then.
-        let books = matches!(self.mode, Mode::Reserve(_));
-        if !self.earlier.is_some_and(|held| books || self.counts(&held, time)) {
+        if self.repeat_at(time).is_none() {
             return Some(self.demand.cost.get());
         }
         let (held, meter) = (self.moving()?, self.meter_at(window, time));
@@ -184,12 +209,18 @@ impl<'a> Reading<'a> {
                 .map(|keep| self.step_to(ledger, window, (time, keep), sight)),
             None => Some(Step::done(time)),
         };
-        // An override's limit, and what a repeat needs, both change with time.
-        if self.record.overridden(self.limit.rule.quotas[window], time).is_some() {
-            let end = self.record.override_end();
-            return Some(Step::to(step.map_or(end, |step| step.time.min(end))));
+        // An override's limit, and what a repeat needs, both hold only for a time.
+        let quota = self.limit.rule.quotas[window];
+        let override_end = self.record.overridden(quota, time).map(|_| self.record.override_end());
+        let repeat_end = self.repeat_at(time).map(|held| match self.mode {
+            Mode::Reserve(_) => MAX_STAMP,
+            _ => self.meter.end_of(held.entry).min(held.lapse.unwrap_or(MAX_STAMP)),
+        });
+        match override_end.into_iter().chain(repeat_end).min() {
+            None => step,
+            Some(MAX_STAMP) => step.map(|step| Step::to(step.time)),
+            Some(end) => Some(Step::to(step.map_or(end, |step| step.time.min(end)))),
         }
-        step.map(|step| if self.earlier.is_some() { Step::to(step.time) } else { step })
     }
 
     /// One window's step from `time` toward a time at which at most `keep` units count.
@@ -206,7 +237,7 @@ impl<'a> Reading<'a> {
     }
 
     pub fn all_steps(&self, ledger: &mut impl Ledger, time: i64, sight: Sight) -> Option<Step> {
-        (0..self.usages.len()).try_fold(Step::done(time), |all, window| {
+        self.windows().try_fold(Step::done(time), |all, window| {
             Some(all.and(self.step(ledger, window, time, sight)?))
         })
     }

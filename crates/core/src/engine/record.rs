@@ -41,6 +41,7 @@ impl Record {
     }
 
     /// Whether that is `rule`. Every charge asks, and comparing is quicker than decoding.
+    #[inline(always)]
     pub fn has_rule(&self, ledger: &impl Ledger, rule: &Rule) -> bool {
         notes::is_rule(&ledger.notes()[self.rule_start..], rule)
     }
@@ -64,6 +65,12 @@ impl Record {
     pub fn override_end(&self) -> i64 {
         let overriding = self.terms.as_ref().and_then(|terms| terms.overriding.as_ref());
         overriding.map_or(self.clock.now, |(term, _)| term.until.max(self.clock.now))
+    }
+
+    /// `quota`, with the limit that is in force at `time`.
+    #[inline(always)]
+    pub fn in_force(&self, quota: Quota, time: i64) -> Quota {
+        self.terms.as_ref().and_then(|_| self.overridden(quota, time)).unwrap_or(quota)
     }
 
     /// What the override puts in the place of `quota` at `time`, if anything.

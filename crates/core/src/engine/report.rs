@@ -3,39 +3,29 @@
 use std::cmp::Reverse;
 
 use super::clock::Clock;
-use super::decide::{ENFORCED, Standing, Verdict, first_fit};
-use super::each::Ledgers;
-use super::ledger::{Edit, Ledger};
-use super::plan::Plan;
+use super::decide::{ENFORCED, Verdict, first_fit};
+use super::ledger::Ledger;
 use super::reading::Reading;
-use super::receipt::ReceiptText;
 use super::request::{Claim, Mode};
 use super::status::{Field, Fields, Status};
 use super::wait::{self, Wait};
 use crate::error::Error;
 
-/// The status of each limit, once the `plans` are committed.
-pub fn report(
-    before: &[Reading<'_>],
-    plans: &[Plan<'_>],
-    ledgers: &mut impl Ledgers,
+/// The status of each limit, but for its receipt, from readings that were taken `after` the commit.
+pub fn report<L: Ledger>(
+    after: &[Reading<'_>],
+    ledgers: &mut [L],
     verdict: Verdict,
     fields: Fields,
 ) -> Vec<Status> {
-    let has_written = plans.iter().any(|plan| plan.write.is_some());
-    let again = has_written.then(|| ledgers.each(|index, ledger| before[index].again(ledger)));
-    let after = again.as_ref().map_or(before, AsRef::as_ref);
-    let (ledgers, mut statuses) = (ledgers.as_mut(), Vec::with_capacity(after.len()));
-    for ((reading, plan), ledger) in after.iter().zip(plans).zip(&mut *ledgers) {
+    let mut statuses = Vec::from_iter(after.iter().zip(&mut *ledgers).map(|(reading, ledger)| {
         let is_waiting = matches!(verdict, Verdict::Denied { .. }) && !reading.limit.shadow;
-        let mut status = describe_tightest(reading, ledger, is_waiting, fields);
-        if let Verdict::Admitted { delay } = verdict {
-            (status[Field::Allowed], status[Field::Wait]) = (1, delay);
-            if fields.has(Field::Receipt) && plan.standing != Standing::Shadowed {
-                status.receipt = receipt(reading, plan, ledger);
-            }
-        }
-        statuses.push(status);
+        describe_tightest(reading, ledger, is_waiting, fields)
+    }));
+    if let Verdict::Admitted { delay } = verdict {
+        statuses
+            .iter_mut()
+            .for_each(|status| (status[Field::Allowed], status[Field::Wait]) = (1, delay));
     }
     // Waiting for one limit can bring another's bookings into reach. The longest wait allows for that.
     if after.len() > 1
@@ -55,7 +45,7 @@ pub fn report(
 pub fn available(claim: &Claim<'_>, ledger: &mut impl Ledger, clock: Clock) -> Result<u64, Error> {
     let reading = Reading::new(claim, Mode::Try, ledger, clock);
     reading.check()?;
-    Ok((0..reading.usages.len()).map(|window| remaining(&reading, window)).min().unwrap_or(0))
+    Ok(reading.windows().map(|window| remaining(&reading, window)).min().unwrap_or(0))
 }
 
 /// What a charge would say of the limit, with nothing charged.
@@ -83,7 +73,7 @@ pub fn inspect_windows(
             if claim.limit.shadow { Wait::NONE } else { window_wait(&reading, ledger, window) };
         as_read(&reading, describe(&reading, ledger, window, wait, Fields::OF_WINDOW))
     };
-    Ok((0..reading.usages.len()).map(of_window).collect())
+    Ok(reading.windows().map(of_window).collect())
 }
 
 /// A read cannot keep the key alive, so all room returns when the key expires, if not before.
@@ -97,15 +87,6 @@ fn as_read(reading: &Reading<'_>, mut status: Status) -> Status {
     }
     status[Field::Allowed] = (reading.limit.shadow || reading.is_ready()).into();
     status
-}
-
-fn receipt(reading: &Reading<'_>, plan: &Plan<'_>, ledger: &impl Ledger) -> Option<ReceiptText> {
-    match (reading.demand.id, plan.write.as_ref().and_then(|write| write.edit.as_ref())) {
-        (None, Some(Edit::Charge(charge))) => Some(ledger.receipt(&charge.held)),
-        (_, Some(Edit::Amend { after, .. })) if after.units == 0 => None,
-        (Some(id), edit) if edit.is_some() || reading.earlier.is_some() => Some(id.bytes().into()),
-        _ => None,
-    }
 }
 
 fn remaining(reading: &Reading<'_>, window: usize) -> u64 {

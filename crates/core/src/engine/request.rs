@@ -8,9 +8,11 @@ use crate::limit::{Algorithm, Id, Limit, MAX_LIMITS, Quotas, Span, Storage, Time
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Request<'a> {
-    pub claims: SmallVec<[Claim<'a>; 1]>,
+    pub claims: Claims<'a>,
     pub options: Options,
 }
+
+pub type Claims<'a> = SmallVec<[Claim<'a>; 1]>;
 
 /// One limit's part in a call.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -76,10 +78,11 @@ impl Request<'_> {
         if !(1..=MAX_LIMITS).contains(&self.claims.len()) {
             return Err(Error::LimitCount);
         }
-        for (index, claim) in self.claims.iter().enumerate() {
-            claim.check(self.options.mode, charges)?;
-            if self.claims[..index].iter().any(|earlier| earlier.demand.key == claim.demand.key) {
-                return Err(Error::DuplicateKey.in_word(claim.demand.key));
+        let claims = &self.claims[..];
+        claims.iter().try_for_each(|claim| claim.check(self.options.mode, charges))?;
+        for (index, Claim { demand, .. }) in claims.iter().enumerate().skip(1) {
+            if claims[..index].iter().any(|earlier| earlier.demand.key == demand.key) {
+                return Err(Error::DuplicateKey.in_word(demand.key));
             }
         }
         Ok(())
@@ -88,7 +91,7 @@ impl Request<'_> {
 
 impl Claim<'_> {
     #[inline(always)]
-    fn check(&self, mode: Mode, charges: bool) -> Result<(), Error> {
+    pub(crate) fn check(&self, mode: Mode, charges: bool) -> Result<(), Error> {
         let Self { limit, demand, .. } = self;
         limit.rule.check()?;
         let counter = || match limit.rule.algorithm {

@@ -48,10 +48,11 @@ fields! {
 pub struct Fields {
     list: [u8; ALL.len()],
     len: u8,
+    set: u32,
 }
 
 impl Fields {
-    pub const NONE: Self = Self { list: [0; ALL.len()], len: 0 };
+    pub const NONE: Self = Self { list: [0; ALL.len()], len: 0, set: 0 };
     pub const ALL: Self = Self::of(ALL);
     pub const WITH_INFO: Self = Self::of(ALL.split_at(5).0);
     /// What `SW.INFO` says of each window.
@@ -71,11 +72,12 @@ impl Fields {
     pub const fn with(mut self, field: Field) -> Self {
         self.list[self.len as usize] = field as u8;
         self.len += 1;
+        self.set |= 1 << field as u32;
         self
     }
 
     pub fn has(self, field: Field) -> bool {
-        self.iter().any(|own| own == field)
+        self.set & 1 << field as u32 != 0
     }
 
     pub const fn is_empty(self) -> bool {

@@ -36,18 +36,24 @@ pub struct Rule {
 
 impl Rule {
     /// The quota with the longest window, of a rule that has passed its check.
+    #[inline(always)]
     pub fn longest(&self) -> Quota {
-        *self.quotas.iter().max_by_key(|quota| quota.window).expect("a rule has a window")
+        match self.quotas[..] {
+            [only] => only,
+            ref all => *all.iter().max_by_key(|quota| quota.window).expect("a rule has a window"),
+        }
     }
 
     /// Whether the algorithm can count these windows.
+    #[inline(always)]
     pub fn check(&self) -> Result<(), Error> {
         let has_months = self.quotas.iter().any(|quota| quota.window.months().is_some());
         match (self.algorithm, self.quotas.len()) {
+            (_, 1) if !has_months => Ok(()),
             (_, 0) => Err(Error::Rule),
             (Algorithm::Fixed(_), 1) => Ok(()),
             (Algorithm::Log, _) | (_, 1) if has_months => Err(Error::Months),
-            (Algorithm::Log, _) | (_, 1) => Ok(()),
+            (Algorithm::Log, _) => Ok(()),
             _ => Err(Error::CounterWindows),
         }
     }

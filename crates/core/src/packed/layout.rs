@@ -104,8 +104,12 @@ impl Head {
         if is_whole && is_sane { Ok(()) } else { Err(Unreadable::Damaged) }
     }
 
+    #[inline(always)]
     pub fn notes<'a>(&'a self, value: &'a [u8]) -> &'a [u8] {
-        self.new_notes.as_deref().unwrap_or_else(|| &value[self.notes.clone()])
+        match &self.new_notes {
+            Some(notes) => notes,
+            None => &value[self.notes.clone()],
+        }
     }
 
     /// Gives the low bits of the length that the value was written with. Format 2 had a section for

@@ -15,15 +15,23 @@ use crate::limit::Stamp;
 /// A full head that leaves its tail less room than this is made longer.
 const LEAST_TAIL: usize = 48;
 
+/// Sliding a tail pays for itself only if it leaves this much room.
+const LEAST_ROOM: usize = 14;
+
 /// The length of a tail's first record, which has a whole stamp, at a cost of 1.
 const FIRST_RECORD: usize = 6;
 
 impl<I: Image> Packed<I> {
+    #[inline(always)]
     pub(super) fn drop_through(&mut self, horizon: Stamp) {
         if self.head.front.stamp > horizon || self.head.total == 0 {
             return;
         }
-        let Some(front) = self.first_after(horizon) else { return self.clear() };
+        let known = self.last_found.filter(|&(time, _)| time == horizon && !self.is_reshaped);
+        let Some(front) = known.map_or_else(|| self.first_after(horizon), |(_, found)| found)
+        else {
+            return self.clear();
+        };
         self.head.total = self.units_from(front);
         let left = std::mem::replace(&mut self.head.front, front);
         if front.before >= MAX_TOTAL {
@@ -132,7 +140,7 @@ impl<I: Image> Packed<I> {
         let mut reader = self.read_from(front);
         tail.push(reader.next().unwrap_or_default(), Level::Leaf);
         tail.extend(reader.rest(), self.head.tail.len().saturating_sub(self.head.last));
-        let is_set = self.set_tail(&tail, 0);
+        let is_set = self.set_tail(&tail, LEAST_ROOM);
         if is_set {
             self.head.front =
                 Cursor { offset: self.head.tail.start, stamp: front.stamp, before: 0 };

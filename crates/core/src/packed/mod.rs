@@ -53,6 +53,8 @@ pub struct Packed<I> {
     now: i64,
     /// How many marks the tail must leave room for.
     wanted_marks: usize,
+    /// A time that was summed from, and the first entry after it. A charge drops through the same.
+    last_found: Option<(Stamp, Option<Cursor>)>,
     last_home: Option<names::Home>,
     /// Whether the prefix may have changed since it was written.
     is_reshaped: bool,
@@ -74,8 +76,17 @@ impl<I: Image> Packed<I> {
     /// A ledger that is empty until [`Self::read`]. The two steps let a caller open one in place.
     #[inline(always)]
     pub fn blank(image: I) -> Self {
-        let (head, now, wanted_marks, last_home, is_reshaped) = Default::default();
-        Self { image, head, max_len: MAX_LEN, now, wanted_marks, last_home, is_reshaped }
+        let (head, now, wanted_marks, last_found, last_home, is_reshaped) = Default::default();
+        Self {
+            image,
+            head,
+            max_len: MAX_LEN,
+            now,
+            wanted_marks,
+            last_found,
+            last_home,
+            is_reshaped,
+        }
     }
 
     #[inline(always)]
@@ -197,11 +208,14 @@ impl<I: Image> Packed<I> {
 }
 
 impl<I: Image> Ledger for Packed<I> {
+    #[inline(always)]
     fn units_after(&mut self, time: Stamp) -> u64 {
         if self.head.front.stamp > time {
             return self.head.total;
         }
-        self.first_after(time).map_or(0, |cursor| self.units_from(cursor))
+        let found = self.first_after(time);
+        self.last_found = Some((time, found));
+        found.map_or(0, |cursor| self.units_from(cursor))
     }
 
     fn last_to_leave(&mut self, keep: u64) -> Option<Stamp> {
@@ -225,10 +239,12 @@ impl<I: Image> Ledger for Packed<I> {
         Some(self.head.salt)
     }
 
+    #[inline(always)]
     fn notes(&self) -> &[u8] {
         self.head.notes(self.image.bytes())
     }
 
+    #[inline(always)]
     fn expiry(&self) -> Option<i64> {
         self.image.expiry()
     }
@@ -277,6 +293,7 @@ impl<I: Image> Ledger for Packed<I> {
         } else {
             self.head.new_notes = None;
         }
+        self.last_found = None;
         self.image.finish(write.expiry);
     }
 }

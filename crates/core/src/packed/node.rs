@@ -52,6 +52,7 @@ pub enum Level {
 }
 
 /// The offset after `count` integers. The last byte of each is the one with no high bit.
+#[inline(always)]
 fn skip_integers(bytes: &[u8], mut offset: usize, count: u32) -> usize {
     let word = bytes
         .get(offset..)
@@ -67,6 +68,7 @@ fn skip_integers(bytes: &[u8], mut offset: usize, count: u32) -> usize {
 }
 
 /// The sum of the next eight records' gaps, if each is one byte, as in a busy log, and more follow.
+#[inline(always)]
 fn eight_gaps(records: &[u8]) -> Option<i64> {
     let &[word @ .., _] = records.first_chunk::<9>()?;
     let word = Some(u64::from_le_bytes(word)).filter(|word| word & 0x8181_8181_8181_8181 == 0)?;
@@ -97,6 +99,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads entries from the first of `records`, whose stamp is known to be `stamp`.
+    #[inline(always)]
     pub fn resume(value: &'a [u8], records: Range<usize>, stamp: i64) -> Self {
         let mut reader = Self::new(value, records.clone(), Level::Leaf);
         let head = varint::read(reader.bytes, &mut { records.start }).unwrap_or(0);
@@ -119,6 +122,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Each record has `FIELDS` integers after its units.
+    #[inline(always)]
     fn seek_past<const FIELDS: u32>(mut self, key: i64) -> Self {
         loop {
             let mut offset = self.offset;
@@ -154,6 +158,7 @@ impl<'a> Reader<'a> {
 impl Iterator for Reader<'_> {
     type Item = Record;
 
+    #[inline(always)]
     fn next(&mut self) -> Option<Record> {
         let mut integer = || varint::read(self.bytes, &mut self.offset);
         let head = integer()?;

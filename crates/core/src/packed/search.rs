@@ -24,6 +24,7 @@ impl<I: Image> Packed<I> {
     }
 
     /// Reads from `cursor` to the end of its leaf, or of the tail.
+    #[inline(always)]
     pub(super) fn read_from(&self, cursor: Cursor) -> Reader<'_> {
         let value = self.image.bytes();
         let end = match cursor.offset.checked_sub(self.head.len) {
@@ -91,6 +92,7 @@ impl<I: Image> Packed<I> {
 }
 
 /// The first of at most `most` records that passes `test`, or else the sum through them all.
+#[inline(always)]
 fn scan(
     mut reader: Reader<'_>,
     mut before: u64,

@@ -92,7 +92,8 @@ pub(super) fn fields(word: &[u8]) -> Result<Fields, Error> {
         return Err(refuse(word));
     }
     word.split(|&byte| byte == b',').try_fold(Fields::NONE, |fields, name| {
-        match Field::find(name).or_else(|| Field::find(&name.trim_ascii().to_ascii_lowercase())) {
+        let as_typed = || Field::find(&name.trim_ascii().to_ascii_lowercase());
+        match Field::find(name).or_else(as_typed) {
             Some(field) if !fields.has(field) => Ok(fields.with(field)),
             _ => Err(refuse(name)),
         }

@@ -12,4 +12,4 @@ pub use encode::{algorithm_words, encode, encode_amendment};
 pub use keyword::{Group, Keyword, KeywordSpec, Operand, Place, Topic};
 pub use list::quotas;
 pub use number::{count, integer, span, time, units, window};
-pub use parse::{parse, parse_amendment, parse_top};
+pub use parse::{parse, parse_amendment, parse_one, parse_top};

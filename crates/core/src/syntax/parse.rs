@@ -10,43 +10,46 @@ use crate::limit::{
     Time, Zone,
 };
 
-/// Fills an empty `request` from the words of a command that takes a rule. Only `SW.INFO` may leave
-/// that out: its one limit then has no quotas.
-#[inline(always)]
+/// Fills an empty `request` from the words of a command that takes a rule.
 pub fn parse<'a, W: AsRef<[u8]>>(
     command: Command,
     words: &'a [W],
     request: &mut Request<'a>,
 ) -> Result<(), Error> {
     let mut parser = Parser::new(command, words);
-    loop {
+    while request.claims.len() < MAX_LIMITS {
         request.claims.push(Claim::default());
-        let claim = request.claims.last_mut().expect("just pushed");
-        claim.position = parser.position;
-        claim.demand.key = parser.next().ok_or(Error::Incomplete)?;
-        if command == Command::Info && parser.is_at_call_options() {
-            parser.options(claim, &mut request.options)?;
-            return match parser.limit_option {
-                Some(option) => Err(Error::Needs(option.token(), "a rule")),
-                None => Ok(()),
-            };
-        }
-        if command.is_counter() {
-            claim.limit.rule.algorithm = Algorithm::Buckets(Buckets::DEFAULT);
-        }
-        claim.limit.storage = parser.rule(&mut claim.limit.rule.quotas)?;
-        if !parser.options(claim, &mut request.options)? {
-            break;
-        }
-        if request.claims.len() == MAX_LIMITS {
-            return Err(Error::LimitCount);
+        if !parser.claim(request.claims.last_mut().expect("just pushed"), &mut request.options)? {
+            return request.check(command.charges());
         }
     }
-    // A cost that was left out would settle real usage to 1.
-    if request.options.mode == Mode::Settle && parser.lacks_cost {
-        return Err(Error::Needs("SETTLE", "a COST for each limit"));
+    Err(Error::LimitCount)
+}
+
+/// The same for a command that takes only one limit, with less to set up. Only `SW.INFO` may leave
+/// the rule out, which then has no quotas.
+#[inline(always)]
+pub fn parse_one<'a, W: AsRef<[u8]>>(
+    command: Command,
+    words: &'a [W],
+    claim: &mut Claim<'a>,
+    options: &mut Options,
+) -> Result<(), Error> {
+    let mut parser = Parser::new(command, words);
+    if command == Command::Info && words.get(1).is_none_or(is_keyword) {
+        (claim.demand.key, parser.position) = (words.first().ok_or(Error::Incomplete)?.as_ref(), 1);
+        parser.options(claim, options)?;
+        return parser
+            .limit_option
+            .map_or(Ok(()), |option| Err(Error::Needs(option.token(), "a rule")));
     }
-    request.check(command.charges())
+    parser.claim(claim, options)?;
+    claim.check(options.mode, command.charges())
+}
+
+/// No rule spells one.
+fn is_keyword(word: &impl AsRef<[u8]>) -> bool {
+    Keyword::find(word.as_ref()).is_some()
 }
 
 /// The words of a command that changes a key without a rule, and its `AT`. The first word is the key.
@@ -66,7 +69,7 @@ pub fn parse_amendment<'a, W: AsRef<[u8]>>(
         Command::Ban => Amendment::Ban(number::span(next("duration")?, "duration")?),
         Command::Override => {
             let (span, mut quotas) = (number::span(next("duration")?, "duration")?, Quotas::new());
-            match parser.is_at_call_options() {
+            match words.get(2).is_none_or(is_keyword) {
                 true if span.millis() > 0 => return Err(Error::Needs("an override", "a rule")),
                 true => {}
                 false => _ = parser.rule(&mut quotas)?,
@@ -113,9 +116,19 @@ impl<'a, W: AsRef<[u8]>> Parser<'a, W> {
         Some(word.as_ref())
     }
 
-    /// Whether the words end here, or go on with a keyword. No rule spells one.
-    fn is_at_call_options(&self) -> bool {
-        self.words.get(self.position).is_none_or(|word| Keyword::find(word.as_ref()).is_some())
+    /// Reads a limit, to the end or through an `AND`. Gives true in that case.
+    #[inline(always)]
+    fn claim(&mut self, claim: &mut Claim<'a>, options: &mut Options) -> Result<bool, Error> {
+        let (position, Some(key)) = (self.position, self.next()) else {
+            return Err(Error::Incomplete);
+        };
+        (claim.position, claim.demand.key) = (position, key);
+        if self.command.is_counter() {
+            claim.limit.rule.algorithm = Algorithm::Buckets(Buckets::DEFAULT);
+        }
+        claim.limit.storage = self.rule(&mut claim.limit.rule.quotas)?;
+        let is_bare = self.position == self.words.len() && options.mode != Mode::Settle;
+        Ok(!is_bare && self.options(claim, options)?)
     }
 
     /// Reads a rule in either form, and gives the store that this form asks for.
@@ -132,6 +145,7 @@ impl<'a, W: AsRef<[u8]>> Parser<'a, W> {
 
     /// The next keyword and its operand. A word is only ever a keyword where an option can start,
     /// so keys and IDs may spell anything.
+    #[inline(always)]
     fn option(&mut self) -> Result<Option<(Keyword, &'a [u8])>, Error> {
         let Some(word) = self.next() else { return Ok(None) };
         let keyword = Keyword::find(word).filter(|found| self.command.takes(found.spec().topic));
@@ -200,6 +214,10 @@ impl<'a, W: AsRef<[u8]>> Parser<'a, W> {
             *ban = rule.map_err(|error| error.in_word(after))?;
         }
         self.lacks_cost |= !self.given.has(Keyword::Cost);
+        // A cost that was left out would settle real usage to 1.
+        if options.mode == Mode::Settle && self.lacks_cost {
+            return Err(Error::Needs("SETTLE", "a COST for each limit"));
+        }
         self.given = self.given.end_limit()?;
         Ok(has_more)
     }

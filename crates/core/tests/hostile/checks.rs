@@ -2,7 +2,8 @@
 
 use sliding_window_core::Error;
 use sliding_window_core::engine::{
-    self, Amendment, Clock, Event, Field, Fields, Held, Ledger, Receipt, Request, Standing, Verdict,
+    self, Amendment, Claim, Clock, Event, Field, Fields, Held, Ledger, Receipt, Request, Standing,
+    Verdict,
 };
 use sliding_window_core::limit::{MAX_STAMP, Time, Units};
 use sliding_window_core::packed::{Memory, Packed};
@@ -92,7 +93,13 @@ pub fn packed_value(input: &[u8]) {
 
 pub fn parse<'a>(command: Command, words: &'a [impl AsRef<[u8]>]) -> Result<Request<'a>, Error> {
     let mut request = Request::default();
-    syntax::parse(command, words, &mut request).map(|()| request)
+    if command == Command::MultiAcquire {
+        syntax::parse(command, words, &mut request)?;
+    } else {
+        request.claims.push(Claim::default());
+        syntax::parse_one(command, words, &mut request.claims[0], &mut request.options)?;
+    }
+    Ok(request)
 }
 
 const SERVER: i64 = 1_800_000_000_000;
@@ -110,7 +117,9 @@ fn charge(ledgers: &mut Vec<Packed<Memory>>, mut request: Request<'_>, now: Time
     let windows = engine::inspect_windows(&request.claims[0], &mut ledgers[0], clock);
     assert!(windows.ok().is_none_or(|windows| !windows.is_empty()));
     request.options.fields = Fields::ALL;
-    let Ok(outcome) = engine::charge(&request, ledgers, clock) else { return };
+    let Ok(outcome) = engine::charge(&request.claims, &request.options, ledgers, clock) else {
+        return;
+    };
     for (status, (standing, event)) in outcome.statuses.iter().zip(outcome.limits) {
         assert!(status[Field::Remaining] <= status[Field::Limit]);
         assert!([Field::Reset, Field::Next, Field::Banned].iter().all(|&field| status[field] >= 0));

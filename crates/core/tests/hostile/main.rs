@@ -78,8 +78,8 @@ fn value(entries: i64, named: i64) -> Vec<u8> {
             _ => format!("k 99999/s,99999/{window}ms COST {} FORCE{id}", 1 + entry % 3),
         };
         let words = Vec::from_iter(call.split(' '));
-        engine::charge(&checks::parse(Command::Acquire, &words).unwrap(), &mut ledgers, clock)
-            .unwrap();
+        let request = checks::parse(Command::Acquire, &words).unwrap();
+        engine::charge(&request.claims, &request.options, &mut ledgers, clock).unwrap();
         for (command, words) in
             [(Command::Ban, &["k", "1h"][..]), (Command::Override, &["k", "1h", "7/s"])]
         {

@@ -92,10 +92,11 @@ fn replay(
             demand: Demand { cost: *cost, ..Demand::default() },
             position: 0,
         };
-        let request = engine::Request { claims: [claim].into(), ..Default::default() };
         let (ledgers, clock) =
             (std::array::from_mut(&mut client.ledger), Clock::new(None, time.millis())?);
-        if let Verdict::Denied { .. } = engine::charge(&request, ledgers, clock)?.verdict {
+        if let Verdict::Denied { .. } =
+            engine::charge(&[claim], &Default::default(), ledgers, clock)?.verdict
+        {
             continue;
         }
         client.recent.push_back((time.millis(), *cost));
