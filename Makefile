@@ -33,10 +33,11 @@ test: test-rust
 
 test-all:
 	for server in $(SERVERS); do $(MAKE) test-slow SERVER=$$server || exit; done
+	$(call with_server,redis-8.8) $(call in_clients,test-oldest,$(CLIENTS))
 
 test-slow: test-rust
 	$(call with_server,$(SERVER)) cargo test --workspace --locked --tests -- --ignored --skip soak:: --skip new_fixtures::
-	$(call with_server,$(SERVER)) $(call in_clients,test,$(CLIENTS))
+	$(call with_server,$(SERVER)) $(call in_clients,test-all,$(CLIENTS))
 
 # Built together, the tests and the module with run-time checks share their dependencies.
 test-rust test-slow: export SW_CHECKED_MODULE := $(CARGO_TARGET_DIR)/debug/libsliding_window.so
