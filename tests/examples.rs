@@ -1,7 +1,7 @@
 //! Timelines worked out by hand.
 
 use crate::support::*;
-use crate::transcript::play_alone;
+use crate::transcript::*;
 
 fn timeline(kind: Kind, rule: &str, steps: &[(&str, i64, [i64; 4])]) {
     for_each([kind, kind.packed()], |redis, kind| {
@@ -124,4 +124,25 @@ fn an_estimate_is_settled_down_and_then_past_the_limit() {
         SW.SETTLE d x 130 AT 0 => 25
         SW.INFO d 100/m AT 0 RETURN used == 130",
     );
+}
+
+#[test]
+fn a_stream_that_outlasts_its_window_is_counted_when_it_ends() {
+    play_alone(
+        "SW.ACQUIRE k 1000/m COST 100 ID a AT 0 => 1
+        SW.ACQUIRE k 1000/m COST 5000 ID a SETTLE AT 70000 => 1
+        SW.ACQUIRE k 1000/m COST 5000 ID a SETTLE AT 71000 == 1
+        SW.TTL k 1000/m AT 71000 == 59000",
+    );
+}
+
+#[test]
+fn a_month_in_tokyo_ends_on_the_first_there() {
+    let call = "CHARGE k 1mo 100 COST 100 FROM @2027-03-01T00:00+09 TZ Asia/Tokyo AT @2027-";
+    let transcript = format!(
+        "{call}03-10T12:00+09 => 1
+        {call}03-29T12:00+09 == 0
+        {call}04-01T00:00+09 => 1"
+    );
+    play_each(FIXED, &transcript);
 }

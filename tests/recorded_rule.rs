@@ -111,3 +111,40 @@ fn with_no_rule_only_a_time_and_fields_may_follow() {
         SW.INFO !! ERR wrong number of arguments",
     );
 }
+
+#[test]
+fn a_key_of_any_size_holds_the_longest_rule_beside_all_its_other_notes() {
+    let server = Server::start();
+    let (replica, mut redis) = (server.replica(""), server.connect());
+    let windows = |limit: i64| {
+        Vec::from_iter((1..=8).map(|window| format!("{limit}/{}ms", 300 * DAY + window))).join(",")
+    };
+    let (most, now) = (1_000_000_000_000_000, 1_i64 << 45);
+    let (rule, other) = (windows(most), windows(most - 1));
+    for entries in [0, 40, 3000] {
+        redis.run("DEL k");
+        let charge = |call| format!("SW.ACQUIRE k 9999/366d ID {call} AT {}", now - call);
+        redis.pipeline::<bool>((0..entries).map(charge));
+        let strike = |id| format!("SW.ACQUIRE k 0/366d ID r{id} BAN 366d AFTER 9 AT {now}");
+        let transcript = format!(
+            "SW.ACQUIRE k 9999/365d AT {now} => 1
+            SW.ACQUIRE k {rule} AT {now} => 1
+            SW.OVERRIDE k 366d {other} AT {now} => 0
+            {}
+            SW.INFO k AT {now} ~= limit {} ... used {} ... banned_ms 0 ... rule {rule}
+            {} == 0
+            {} RETURN banned_ms,used => {} {2}
+            SW.RESET k AT {now} => 1
+            SW.AVAILABLE k {rule} AT {now} == {1}",
+            Vec::from_iter((0..8).map(strike)).join("\n"),
+            most - 1,
+            entries + 2,
+            strike(0),
+            strike(8),
+            366 * DAY,
+        );
+        play(&mut redis, &transcript);
+        server.sync(&replica);
+        assert_eq!(dataset(&mut replica.connect()), dataset(&mut redis));
+    }
+}

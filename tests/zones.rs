@@ -12,6 +12,9 @@ use tz::{DateTime, TimeZone, UtcDateTime};
 use crate::support::*;
 use crate::transcript::*;
 
+/// The latest time that `AT` and `FROM` take.
+const LAST: i64 = 1 << 45;
+
 /// A local time is the milliseconds at which UTC's calendar and clock show the same.
 struct Zone(TimeZone);
 
@@ -105,7 +108,8 @@ fn probes(
     let mut moments = BTreeSet::new();
     for &time in times {
         let Range { start, end } = period.around(zone, origin, time);
-        moments.extend([start, time, end - 1].map(|moment| (moment, start, end)));
+        let valid = [start, time, end - 1].into_iter().filter(|moment| (0..=LAST).contains(moment));
+        moments.extend(valid.map(|moment| (moment, start, end)));
     }
     let probe = |&(now, start, end): &(i64, i64, i64)| {
         let call = format!("SWC.INCR {key} 999/{window} FIXED TZ {name} {from} AT {now}");
@@ -138,12 +142,16 @@ fn check_every_zone(years: Range<i32>) -> usize {
             cases.extend([
                 (Period::Days(3), None, changes.clone()),
                 (Period::Months(1), from, few),
-                (Period::Months(12), None, vec![span.start, span.end]),
+                (Period::Months(12), None, vec![0, span.start, span.end, LAST]),
+                (Period::Days(366), Some(LAST), vec![0, span.start]),
+                (Period::Months(5), Some(0), vec![0, LAST]),
             ]);
             // Periods that begin at a time of day that is then skipped or repeated.
             for change in &changes {
                 let jump = (zone.offset(*change) - zone.offset(change - 1)).abs();
-                for from in [change - 7 * DAY - jump / 2, change - 7 * DAY + jump / 2] {
+                for from in
+                    [change - 7 * DAY - jump / 2, change - 7 * DAY + jump / 2, change + jump / 2]
+                {
                     cases.push((Period::Days(1), Some(from), near(change).into()));
                 }
             }

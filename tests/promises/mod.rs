@@ -9,4 +9,5 @@ mod foreign;
 mod ledger;
 mod moves;
 mod old_entries;
+mod periods;
 mod windows;

@@ -91,6 +91,8 @@ struct Caller {
     /// The chance that something is done to the key's expiry before a call.
     upsets: f64,
     charges: Vec<Charge>,
+    /// How the latest charge found its rule's `in_use`.
+    earlier_use: Option<(usize, i64)>,
     log: Vec<String>,
 }
 
@@ -119,7 +121,8 @@ impl Caller {
         };
         let rules = windows.iter().map(rule).collect();
         let costs = if random.random() { &[1][..] } else { &[1, 1, 2] };
-        Self { timeline, random, rules, costs, upsets: 0.0, charges: Vec::new(), log: Vec::new() }
+        let (charges, earlier_use, log) = Default::default();
+        Self { timeline, random, rules, costs, upsets: 0.0, charges, earlier_use, log }
     }
 
     fn run(mut self, steps: usize) {
@@ -138,7 +141,7 @@ impl Caller {
 
             let cost = *self.costs.choose(&mut self.random).unwrap();
             let id =
-                if self.random.random_bool(0.02) { format!("ID id{step}") } else { String::new() };
+                if self.random.random_bool(0.05) { format!("ID id{step}") } else { String::new() };
             let mode = match self.random.random_range(0..20) {
                 0 => "FORCE".into(),
                 1..=6 if books && !self.rules[rule].has_periods() => {
@@ -149,6 +152,8 @@ impl Caller {
             let (is_allowed, wait, now) = self.charge(rule, cost, &format!("{id} {mode}"));
             if !is_allowed && self.random.random_bool(0.3) {
                 self.wait_as_told(rule, cost, now, now + wait);
+            } else if is_allowed && !id.is_empty() && self.random.random() {
+                self.refund_latest(&format!("id{step}"));
             }
         }
         assert!(self.charges.len() > steps / 20, "too little was admitted to show anything");
@@ -176,6 +181,7 @@ impl Caller {
         if is_allowed {
             let end = now + wait + window;
             let in_use = &mut self.rules[index].in_use;
+            self.earlier_use = *in_use;
             *in_use = Some(match *in_use {
                 Some((first, until)) if now < until => (first, until.max(end)),
                 _ => (self.charges.len(), end),
@@ -186,6 +192,15 @@ impl Caller {
             }
         }
         (is_allowed, wait, now)
+    }
+
+    /// A sorted set's expiry then no longer names a window. A charge that has gone keeps none in use.
+    fn refund_latest(&mut self, id: &str) {
+        let given: i64 = self.timeline.call("SW.REFUND", &format!("{id} 9"));
+        self.log.push(format!("SW.REFUND {id} => {given}"));
+        let charge = self.charges.last_mut().unwrap();
+        charge.cost -= given;
+        self.rules[charge.rule].in_use = self.earlier_use;
     }
 
     fn check_windows_around(&self, index: usize, go_time: i64) {
