@@ -65,13 +65,17 @@ fn no_charge_is_refused_at_the_size_limit_and_the_oldest_names_go_first() {
         let transcript = format!(
             "STRLEN k => 1..{}
             SW.INFO {rule} AT {CHARGES} RETURN used == {CHARGES}000",
-            128 << 20
+            // Names stop at 128 MiB, and the log goes on growing by a few bytes a charge.
+            150 << 20
         );
         play(&mut redis, &transcript);
         let peek = |call| format!("SW.INFO {rule} ID {call:036} AT {CHARGES} RETURN repeat");
         let known = redis.pipeline::<[bool; 1]>((0..CHARGES).step_by(100).map(peek)).concat();
-        let (oldest, newest) = (&known[..1000], &known[known.len() - 20_000..]);
-        assert!(!oldest.contains(&true) && !newest.contains(&false), "{rule}");
+        // Each leaf of the names gives up its own oldest, so the order is not exact.
+        let count = |known: &[bool]| known.iter().filter(|&&is_known| is_known).count();
+        let [oldest, newest] = [&known[..2000], &known[known.len() - 2000..]].map(count);
+        assert!(oldest < 1000 && newest == 2000, "{rule}: {oldest} and {newest} of 2000 are known");
+        assert!(count(&known) > 40_000, "{rule}: fewer than four million names are kept");
     }
 }
 

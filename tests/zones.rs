@@ -57,8 +57,10 @@ impl Zone {
         let days =
             span.step_by(DAY as usize).filter(|&day| self.offset(day) != self.offset(day + DAY));
         let change = |day| {
-            let mut quarters = (day..).step_by(15 * MINUTE as usize);
-            quarters.find(|&time| self.offset(time) != self.offset(day)).unwrap()
+            let hours = (day..).step_by(HOUR as usize);
+            let hour = hours.take_while(|&time| self.offset(time) == self.offset(day)).last();
+            let mut minutes = (hour.unwrap()..).step_by(MINUTE as usize);
+            minutes.find(|&time| self.offset(time) != self.offset(day)).unwrap()
         };
         days.map(change).collect()
     }
