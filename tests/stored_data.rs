@@ -29,7 +29,7 @@ impl Fixture {
             Vec::from_iter(files.map(|file| {
                 Self::read(file.unwrap().path().file_stem().unwrap().to_str().unwrap())
             }));
-        assert!(all.len() >= 19 && all.iter().all(|fixture| fixture.calls.len() >= 15));
+        assert!(all.len() >= 36 && all.iter().all(|fixture| fixture.calls.len() >= 15));
         all
     }
 
