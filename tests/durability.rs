@@ -92,7 +92,7 @@ fn a_small_key_and_its_new_expiry_replicate_as_one_command() {
     let replica = server.replica("");
     let (mut redis, mut copy) = (server.connect(), replica.connect());
     redis.run("SW.ACQUIRE k 9/h");
-    redis.run("EXPIRE k 4000");
+    redis.run("EXPIRE k 3000");
     server.sync(&replica);
     copy.run("CONFIG RESETSTAT");
     redis.run("SW.ACQUIRE k 9/h");

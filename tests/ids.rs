@@ -90,3 +90,14 @@ fn a_resent_call_on_several_keys_charges_only_those_without_an_id() {
         SW.MACQUIRE a 1h 1 OPTIONS ID x AND c 1h 9 OPTIONS AT 0 RETURN repeat,used => 1 1 0 1",
     );
 }
+
+#[test]
+fn a_renewal_that_can_never_fit_waits_until_it_is_an_ordinary_charge() {
+    play_each(
+        &VARIANTS[4..6],
+        "CHARGE k 1h 5 ID a AT 0
+        SW.SETTLE k a 50 AT 0
+        CHARGE k 1h 5 ID a RENEW AT 4000000 RETURN allowed,wait_ms == 0 3200000
+        CHARGE k 1h 5 ID a RENEW AT 7200000 RETURN allowed,repeat => 1 0",
+    );
+}

@@ -81,7 +81,11 @@ impl Need<'_> {
             ..0 => NEVER,
             keep => self.meter.falls_to(entries, time, reach, keep),
         };
-        next.min(override_end.unwrap_or(NEVER))
+        match self.room {
+            Room::ToRenew { end, .. } if time < end => next.min(end),
+            _ => next,
+        }
+        .min(override_end.unwrap_or(NEVER))
     }
 
     pub fn fits(&self, time: i64) -> bool {
