@@ -70,8 +70,13 @@ fn budget(redis: &mut Connection, shape: Shape) -> [f64; 7] {
     };
     let anonymous = |call: &Call| charge("a", call);
     let named = |call: &Call| format!("{} ID {}", charge("n", call), call.uuid());
-    let settle = |call: &Call, random: &mut StdRng| {
-        format!("SW.SETTLE n:{} {} {}", call.key, call.uuid(), random.random_range(200..2000))
+    let settle = |call: &Call, now: u64, random: &mut StdRng| {
+        format!(
+            "SW.SETTLE n:{} {} {} AT {now}",
+            call.key,
+            call.uuid(),
+            random.random_range(200..2000)
+        )
     };
     let calls = Vec::from_iter(shape.calls().take(2 * entries + ROUNDS * CALLS_PER_ROUND));
     measure(redis, calls[..2 * entries].iter().map(anonymous));
@@ -95,12 +100,20 @@ fn budget(redis: &mut Connection, shape: Shape) -> [f64; 7] {
         let spans = [(entries / 10).min(1000 * shape.keys as usize), entries * 9 / 10];
         let settled = spans.map(|span| {
             let chosen = Vec::from_iter(calls[end - span..end].sample(&mut random, 2000));
-            measure(redis, chosen.into_iter().map(|call| settle(call, &mut random))).cpu / plain
+            measure(
+                redis,
+                chosen.into_iter().map(|call| settle(call, calls[end - 1].time, &mut random)),
+            )
+            .cpu / plain
         });
         [plain, with_id / plain, settled[0], settled[1]]
     };
     let rounds = Vec::from_iter((0..ROUNDS).map(round));
-    measure(redis, calls[calls.len() - entries..].iter().map(|call| settle(call, &mut random)));
+    let now = calls[calls.len() - 1].time;
+    measure(
+        redis,
+        calls[calls.len() - entries..].iter().map(|call| settle(call, now, &mut random)),
+    );
     let cpu = |column: usize| median(rounds.iter().map(|round| round[column]));
     [cpu(0), cpu(1), cpu(2), cpu(3), sizes[0], sizes[1], bytes(redis, "n")]
 }

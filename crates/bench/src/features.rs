@@ -77,7 +77,7 @@ const fn mixed(name: &'static str, action: Action, load: f64) -> Feature {
     Feature { name, action, load, mixed: true }
 }
 
-const EVERY_FIELD: &str = "RETURN allowed,remaining,wait_ms,reset_ms,receipt,limit,window_ms,used,next_ms,over,repeat,banned_ms,previous,current,now_ms";
+const EVERY_FIELD: &str = "RETURN allowed,remaining,wait_ms,reset_ms,receipt,limit,window_ms,used,next_ms,over,repeat,banned_ms,previous,current,now_ms,override_ms";
 
 const FEATURES: [Feature; 30] = [
     feature("admitted", Action::Charge(""), 0.7),
@@ -164,9 +164,10 @@ impl Case<'_> {
                             .expect("info");
                     Vec::from_iter(receipt.map(|receipt| {
                         format!(
-                            "SW.{name} a:{} {receipt} {}",
+                            "SW.{name} a:{} {receipt} {} AT {}",
                             filling[live].key,
-                            1 + call.random % 3
+                            1 + call.random % 3,
+                            filling[filling.len() - 1].time
                         )
                     }))
                 }
