@@ -1,0 +1,4 @@
+//! The real program, on real servers.
+
+mod calls;
+mod instance;
