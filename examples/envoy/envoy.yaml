@@ -69,7 +69,7 @@ static_resources:
                           envoy_grpc: { cluster_name: limits }
                       # By default Envoy admits a request after 20 ms, or on any error. The service
                       # has its own policy for an outage of Redis, and needs time to apply it.
-                      timeout: 2s
+                      timeout: 5s
                       failure_mode_deny: true
                       enable_x_ratelimit_headers: DRAFT_VERSION_03
                       rate_limits:
