@@ -1,4 +1,4 @@
-# Envoy on port 8000, in front of an app on port 3000, limited by examples/rules.yaml.
+# Envoy 1.40 on port 8000, in front of an app on port 3000, limited by examples/rules.yaml.
 # Run it with: envoy --config-path examples/envoy/envoy.yaml
 static_resources:
   listeners:
@@ -72,6 +72,7 @@ static_resources:
                       timeout: 5s
                       failure_mode_deny: true
                       enable_x_ratelimit_headers: DRAFT_VERSION_03
+                      enable_retry_after_header: true
                       rate_limits:
                         - actions:
                             - request_headers: { header_name: x-address, descriptor_key: remote_address }

@@ -101,7 +101,7 @@ impl Service {
         Ok(call.verdict)
     }
 
-    fn count_problem(&self, problem: &Problem) {
+    pub fn count_problem(&self, problem: &Problem) {
         match problem {
             Problem::Invalid(_) => self.metrics.refuse(Refusal::Invalid),
             Problem::TooLarge => self.metrics.refuse(Refusal::Size),

@@ -9,6 +9,7 @@ mod tree;
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
+use std::path::PathBuf;
 
 pub use limit::{Limit, duration};
 pub use sources::Sources;
@@ -29,6 +30,7 @@ pub struct Domain {
     pub name: String,
     pub root: Node,
     pub forward_auth: Option<forward::Section>,
+    forward_file: Option<PathBuf>,
     /// Whether a file says `descriptors: []`, which no file that was cut short does.
     may_be_empty: bool,
 }
@@ -50,7 +52,11 @@ impl Rules {
         let mut rules = Self::default();
         for (path, text) in &sources.files {
             rules.add_file(text, shadow_all).map_err(|mistake| mistake.in_file(path))?;
+            for domain in rules.domains.values_mut().filter(|it| it.forward_auth.is_some()) {
+                domain.forward_file.get_or_insert_with(|| path.clone());
+            }
         }
+        rules.domains.values().try_for_each(Domain::check_forward_auth)?;
         Ok(rules)
     }
 
@@ -122,6 +128,22 @@ impl Rules {
 }
 
 impl Domain {
+    /// A slip in a key of `forward_auth` would switch its limit off.
+    fn check_forward_auth(&self) -> Result<(), String> {
+        let (Some(section), Some(file)) = (&self.forward_auth, &self.forward_file) else {
+            return Ok(());
+        };
+        let is_switched_off = self.may_be_empty && self.size() == 0;
+        for descriptor in &section.descriptors {
+            let keys = Vec::from_iter(descriptor.value.iter().map(|entry| entry.key.as_str()));
+            if !self.root.has_limit_by(&keys) && !is_switched_off {
+                let message = format!("the keys {keys:?} lead to no limit in `descriptors`");
+                return Err(Mistake::at(descriptor, message).in_file(file));
+            }
+        }
+        Ok(())
+    }
+
     /// How many limits it has.
     fn size(&self) -> usize {
         let mut count = 0;

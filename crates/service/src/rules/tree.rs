@@ -169,6 +169,15 @@ impl Node {
         place.map(|&place| &nodes[place])
     }
 
+    /// Whether entries with these keys meet a limit, by any values.
+    pub fn has_limit_by(&self, keys: &[&str]) -> bool {
+        let Some((key, rest)) = keys.split_first() else {
+            return self.is_unlimited || !self.limits.is_empty();
+        };
+        let branches = self.children.get(key.as_bytes());
+        branches.is_some_and(|it| it.nodes.iter().any(|node| node.has_limit_by(rest)))
+    }
+
     /// Calls `visit` with every limit at or under this node.
     pub fn each_limit<'r>(&'r self, visit: &mut impl FnMut(&'r Counted)) {
         self.limits.iter().for_each(&mut *visit);

@@ -120,6 +120,19 @@ impl Drop for Instance {
 }
 
 impl Reply {
+    /// Reads to the end of the connection.
+    pub fn read(mut stream: impl Read) -> std::io::Result<Self> {
+        let mut text = String::new();
+        stream.read_to_string(&mut text)?;
+        let (head, body) = text.split_once("\r\n\r\n").ok_or(std::io::ErrorKind::UnexpectedEof)?;
+        let fields = head.lines().filter_map(|line| line.split_once(": "));
+        Ok(Self {
+            status: head.split(' ').nth(1).unwrap().parse().unwrap(),
+            headers: fields.map(|(name, value)| (name.to_lowercase(), value.into())).collect(),
+            body: body.into(),
+        })
+    }
+
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.body).unwrap_or_else(|_| panic!("not JSON: {}", self.body))
     }
@@ -160,13 +173,5 @@ pub fn exchange(
     let headers = String::from_iter(headers.iter().map(|header| format!("{header}\r\n")));
     let own = format!("host: localhost\r\nconnection: close\r\ncontent-length: {}", body.len());
     stream.write_all(format!("{line} HTTP/1.1\r\n{headers}{own}\r\n\r\n{body}").as_bytes())?;
-    let mut text = String::new();
-    stream.read_to_string(&mut text)?;
-    let (head, body) = text.split_once("\r\n\r\n").ok_or(std::io::ErrorKind::UnexpectedEof)?;
-    let fields = head.lines().filter_map(|line| line.split_once(": "));
-    Ok(Reply {
-        status: head.split(' ').nth(1).unwrap().parse().unwrap(),
-        headers: fields.map(|(name, value)| (name.to_lowercase(), value.into())).collect(),
-        body: body.into(),
-    })
+    Reply::read(stream)
 }

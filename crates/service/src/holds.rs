@@ -1,9 +1,0 @@
-//! Holds over HTTP.
-
-use axum::Router;
-
-use crate::Service;
-
-pub fn routes() -> Router<Service> {
-    Router::new()
-}
