@@ -17,7 +17,7 @@ use crate::Service;
 use crate::decide::Problem;
 use crate::metrics::Refusal;
 use crate::protocol::{self, MAX_BODY};
-use crate::server::READ_TIMEOUT;
+use crate::server::{READ_TIMEOUT, to_the_end};
 
 /// What a health check may ask about: the server, the service, or envoyproxy/ratelimit's name for it.
 pub const HEALTH_NAMES: [&str; 3] =
@@ -61,7 +61,8 @@ impl ClientStreamingService<protocol::Request> for Service {
 
     fn call(&mut self, request: tonic::Request<Streaming<protocol::Request>>) -> Self::Future {
         let service = self.clone();
-        Box::pin(async move { decide(&service, request.into_inner()).await.map(Into::into) })
+        let call = to_the_end(async move { decide(&service, request.into_inner()).await });
+        Box::pin(async { call.await.map(Into::into) })
     }
 }
 

@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 use crate::decide::Problem;
 use crate::metrics::Refusal;
 use crate::protocol::{self, Code, MAX_BODY};
-use crate::server::READ_TIMEOUT;
+use crate::server::{READ_TIMEOUT, to_the_end};
 use crate::{Service, forward, holds};
 
 pub fn router(service: Service) -> Router {
@@ -79,7 +79,9 @@ impl IntoResponse for Problem {
 
 async fn should_rate_limit(State(service): State<Service>, body: Body) -> Response {
     match read_json(&service, body).await {
-        Ok(request) => service.should_rate_limit(&request).await.into_response(),
+        Ok(request) => to_the_end(async move { service.should_rate_limit(&request).await })
+            .await
+            .into_response(),
         Err(refusal) => refusal,
     }
 }

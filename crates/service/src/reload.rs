@@ -10,8 +10,8 @@ use crate::rules::{Rules, Sources};
 
 const POLL: Duration = Duration::from_millis(250);
 
-/// The first half of a file is often a valid file. So a change that could be one is taken up only
-/// after it has stood this long, or at `SIGHUP`, which says that the writer is done.
+/// Rules that may be half written are taken up only after they have stood this long, or at `SIGHUP`,
+/// which says that the writer is done.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 type Reading = Result<Sources, String>;
@@ -43,19 +43,18 @@ pub fn watch(service: &Service, loaded: Sources, hangups: &Receiver<()>) {
 
 /// Returns the rules if they have to wait.
 fn reload(service: &Service, reading: &Reading, is_asked: bool) -> Option<Rules> {
+    let old = service.rules();
     let loaded = reading.as_ref().map_err(String::clone).and_then(|sources| {
         let rules = Rules::load_as(sources, service.flags.shadow)?;
-        rules.check_follows(&service.rules())?;
-        Ok((sources, rules))
+        rules.check_not_emptied(&old)?;
+        if is_asked { Ok(rules) } else { rules.check_not_cut(&old).map(|()| rules) }
     });
-    let (sources, rules) = loaded
-        .inspect_err(|mistake| {
-            service.metrics.reload(false);
-            tracing::error!("kept the old rules: {mistake}");
-        })
-        .ok()?;
-    let ends_mid_line = sources.files.iter().any(|(_, text)| !text.ends_with(b"\n"));
-    if !is_asked && (ends_mid_line || rules.lacks_part_of(&service.rules())) {
+    let refuse = |mistake: &String| {
+        tracing::error!("kept the old rules: {mistake}");
+        service.metrics.reload(false);
+    };
+    let rules = loaded.inspect_err(refuse).ok()?;
+    if !is_asked && rules.may_be_half_written(&old) {
         tracing::warn!(
             "the new rules lack part of the old, or end in the middle of a line, so they may be \
              half written: they take effect in {PATIENCE:?}, or at SIGHUP"

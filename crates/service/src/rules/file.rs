@@ -7,7 +7,6 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 
-use super::mistake::Mistake;
 use crate::forward;
 
 #[derive(Deserialize)]
@@ -63,12 +62,13 @@ pub struct Replaced {
     pub name: Spanned<String>,
 }
 
-pub fn parse(text: &[u8]) -> Result<Vec<Document>, Mistake> {
+pub fn parse(text: &[u8]) -> Result<Vec<Document>, serde_saphyr::Error> {
     // One anchor may serve every rule. The budget for events still bounds what aliases expand to.
     let budget =
         serde_saphyr::budget! { enforce_alias_anchor_ratio: false, max_merge_keys: 50_000 };
-    let options = serde_saphyr::options! { budget: budget, with_snippet: false };
-    Ok(serde_saphyr::from_slice_multiple_with_options(text, options)?)
+    let options =
+        serde_saphyr::options! { budget: budget, coerce_quoted_scalars: true, with_snippet: false };
+    serde_saphyr::from_slice_multiple_with_options(text, options)
 }
 
 /// Not an untagged enum, which would lose the line of a mistake.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::value::MapDeserializer;
-use serde_saphyr::{Error, Spanned};
+use serde_saphyr::{Error, MessageFormatter, Spanned, UserMessageFormatter};
 
 use super::file::{Descriptor, Document, RateLimit};
 
@@ -32,18 +32,31 @@ impl Mistake {
         let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
         format!("{}{line}: {}", path.display(), self.message)
     }
-}
 
-impl From<Error> for Mistake {
-    fn from(error: Error) -> Self {
-        let message = match error.original_error() {
-            Error::SerdeUnknownField { field, expected, .. } => match home_of(field) {
-                Some(home) => format!("`{field}` is misplaced: it belongs {home}"),
-                None => unknown("word", field, expected),
-            },
-            _ => error.render_with_formatter(&serde_saphyr::UserMessageFormatter),
+    pub fn in_yaml(error: &Error, text: &[u8]) -> Self {
+        let line = error.location().map(|place| place.line());
+        let cause = match error.original_error() {
+            Error::SerdeUnknownField { field, expected, .. } => {
+                let misplaced = |home| format!("`{field}` is misplaced: it belongs {home}");
+                let message =
+                    home_of(field).map_or_else(|| unknown("word", field, expected), misplaced);
+                return Self { line, message };
+            }
+            Error::InvalidScalar { ty: "u32" | "u64", .. } => "expected a whole number".into(),
+            cause => UserMessageFormatter.format_message(cause),
         };
-        Self { line: error.location().map(|place| place.line()), message }
+        let text = String::from_utf8_lossy(text);
+        let mut onward =
+            (1..).zip(text.lines()).filter(|&(it, _)| line.is_some_and(|line| it >= line));
+        // The parser blames a tab on the value before it.
+        match onward.find(|(_, words)| !cause.contains("found a tab") || words.contains('\t')) {
+            None => Self { line, message: cause.into() },
+            Some((line, words)) => {
+                // Escaped, so that a tab or a no-break space shows.
+                let start = String::from_iter(words.trim_matches(' ').chars().take(80));
+                Self { line: Some(line), message: format!("{cause}, in {start:?}") }
+            }
+        }
     }
 }
 

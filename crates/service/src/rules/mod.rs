@@ -5,6 +5,7 @@ pub(crate) mod key;
 mod limit;
 mod mistake;
 mod sources;
+mod succession;
 mod tree;
 
 use std::collections::{BTreeMap, HashSet};
@@ -22,6 +23,8 @@ use crate::forward;
 #[derive(Default)]
 pub struct Rules {
     domains: BTreeMap<Box<[u8]>, Domain>,
+    /// The files whose last line has no end.
+    unfinished: Vec<PathBuf>,
 }
 
 #[derive(Default)]
@@ -55,13 +58,14 @@ impl Rules {
             for domain in rules.domains.values_mut().filter(|it| it.forward_auth.is_some()) {
                 domain.forward_file.get_or_insert_with(|| path.clone());
             }
+            rules.unfinished.extend((!text.ends_with(b"\n")).then(|| path.clone()));
         }
         rules.domains.values().try_for_each(Domain::check_forward_auth)?;
         Ok(rules)
     }
 
     fn add_file(&mut self, text: &[u8], shadow_all: bool) -> Result<(), Mistake> {
-        let documents = file::parse(text)?;
+        let documents = file::parse(text).map_err(|error| Mistake::in_yaml(&error, text))?;
         if documents.is_empty() {
             return Err(Mistake::new("the file is empty: it needs a `domain` and `descriptors`"));
         }
@@ -93,28 +97,6 @@ impl Rules {
     /// Each domain with its name as it is written, in the order of those names.
     pub fn domains(&self) -> impl Iterator<Item = (&[u8], &Domain)> {
         self.domains.iter().map(|(name, domain)| (&**name, domain))
-    }
-
-    /// Refuses to leave a domain with no limits, unless its file says that this is meant.
-    pub fn check_follows(&self, old: &Self) -> Result<(), String> {
-        for (name, domain) in self.domains().filter(|(_, it)| !it.may_be_empty && it.size() == 0) {
-            if old.domain(name).is_none_or(|old| old.size() > 0) {
-                let name = &domain.name;
-                return Err(format!(
-                    "`{name}` has no limits: to mean that, write `descriptors: []`"
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    /// Whether `old` has a limit or a `forward_auth` that these rules do not.
-    pub fn lacks_part_of(&self, old: &Self) -> bool {
-        let has_forward = |rules: &Self, name| {
-            rules.domain(name).is_some_and(|domain| domain.forward_auth.is_some())
-        };
-        !old.labels().is_subset(&self.labels())
-            || old.domains().any(|(name, _)| has_forward(old, name) && !has_forward(self, name))
     }
 
     /// The domain and label of every limit.

@@ -69,6 +69,12 @@ async fn serve(flags: Serve) -> Result<(), Fault> {
     Ok(())
 }
 
+/// Finishes a call even if its caller stops waiting. Envoy then admits the request, or was reporting
+/// usage, so the charge must not be given back.
+pub async fn to_the_end<T: Send + 'static>(call: impl Future<Output = T> + Send + 'static) -> T {
+    tokio::spawn(call).await.unwrap_or_else(|cause| std::panic::resume_unwind(cause.into_panic()))
+}
+
 fn listen(address: SocketAddr) -> Result<TcpListener, String> {
     let listen = || -> io::Result<TcpListener> {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
@@ -84,6 +90,8 @@ impl Server {
         if flags.token.as_ref().is_some_and(|token| token.trim().is_empty()) {
             return Err("--token cannot be empty".into());
         }
+        // The usual 1,024 would be reached first, and leave none for Redis or the rules.
+        rlimit::increase_nofile_limit(u64::MAX)?;
         let tls = tls::load(&flags.tls)?;
         let threads = flags.threads.or(thread::available_parallelism().ok());
         let sentinel_auth = flags.sentinel_auth.as_deref();

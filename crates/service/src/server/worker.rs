@@ -27,9 +27,6 @@ use crate::{Fault, Service, grpc, http};
 
 /// Longer than proxies keep an idle connection, so that it is they who close it.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(180);
-/// More than proxies accept from their clients, whose headers forward auth gets.
-const MAX_HEADERS: usize = 2048;
-const MAX_HEADER_BYTES: u32 = 2 << 20;
 
 #[derive(Clone, Copy)]
 pub enum Protocol {
@@ -60,7 +57,6 @@ impl Worker {
         let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
         let mut builder = Builder::new(TokioExecutor::new());
         builder.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
-        builder.http1().max_headers(MAX_HEADERS).max_buf_size(MAX_HEADER_BYTES as usize);
         builder.http2().timer(TokioTimer::new()).keep_alive_interval(IDLE_TIMEOUT);
         // Room for more than may be in flight, so that the surplus is refused and does not queue.
         builder.http2().max_concurrent_streams(service.flags.max_calls.get().saturating_add(1024));

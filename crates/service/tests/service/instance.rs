@@ -39,13 +39,17 @@ impl Instance {
         Self::launch(dir, command)
     }
 
-    /// Runs `command` in `dir`, and waits until it listens.
-    pub fn launch(dir: TempDir, mut command: Command) -> Self {
+    fn spawn(dir: TempDir, mut command: Command) -> Self {
         let log = File::create(dir.path().join(".log")).unwrap();
         let child = command.current_dir(&dir).stderr(log).spawn().unwrap();
         let unknown = ([127, 0, 0, 1], 0).into();
-        let mut instance = Self { grpc: unknown, http: unknown, dir, child };
-        wait_until("the service to listen", || {
+        Self { grpc: unknown, http: unknown, dir, child }
+    }
+
+    /// Runs `command` in `dir`, and waits until it listens.
+    pub fn launch(dir: TempDir, command: Command) -> Self {
+        let mut instance = Self::spawn(dir, command);
+        wait_until("the service listens", || {
             assert!(instance.child.try_wait().unwrap().is_none(), "{}", instance.log());
             instance.log().split_once(" http=").is_some_and(|(_, rest)| rest.contains('\n'))
         });
@@ -75,7 +79,7 @@ impl Instance {
     }
 
     pub fn exit_status(&mut self) -> ExitStatus {
-        wait_until("the service to exit", || self.child.try_wait().unwrap().is_some());
+        wait_until("the service exits", || self.child.try_wait().unwrap().is_some());
         self.child.wait().unwrap()
     }
 
@@ -174,4 +178,21 @@ pub fn exchange(
     let own = format!("host: localhost\r\nconnection: close\r\ncontent-length: {}", body.len());
     stream.write_all(format!("{line} HTTP/1.1\r\n{headers}{own}\r\n\r\n{body}").as_bytes())?;
     Reply::read(stream)
+}
+
+/// A file for the domain `api`, with one descriptor on each line.
+pub fn rules(descriptors: &[&str]) -> String {
+    let lines = descriptors.iter().map(|descriptor| format!("  - {{ {descriptor} }}\n"));
+    format!("domain: api\ndescriptors:\n{}", String::from_iter(lines))
+}
+
+/// The log of a `serve` that must not start.
+pub fn refusal_to_start(redis: &str, flags: &[&str]) -> String {
+    let dir = TempDir::new().unwrap();
+    fs::write(dir.path().join("rules.yaml"), "domain: api").unwrap();
+    let mut command = serve(redis);
+    command.args(["--config", "rules.yaml"]).args(flags);
+    let mut instance = Instance::spawn(dir, command);
+    assert!(!instance.exit_status().success());
+    instance.log()
 }
