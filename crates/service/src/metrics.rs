@@ -1,7 +1,8 @@
 //! What `/metrics` shows. No caller can add a series past a bound.
 
-use std::sync::Mutex;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use prometheus_client::encoding::{EncodeLabelSet, text};
@@ -10,7 +11,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
-use sliding_window_client::{AsyncClient, Error, Source};
+use sliding_window_client::{AsyncClient, Error, OutageEvent, Source};
 
 use crate::rules::Counted;
 
@@ -56,7 +57,6 @@ type Fixed<const N: usize> = Family<[(&'static str, &'static str); N], Counter>;
 pub struct Metrics {
     pub negative_hits: Counter,
     pub unknown_domains: Counter,
-    pub outages: Counter,
     pub is_config_current: Gauge,
     decisions: Family<Labels, Counter>,
     detailed: Family<Labels, Counter>,
@@ -66,6 +66,7 @@ pub struct Metrics {
     reloads: [Counter; 2],
     redis_errors: Counter,
     latency: Histogram,
+    outages: Counter,
     servers_out: Gauge,
     settlements_kept: Gauge,
     settlements_dropped: Gauge,
@@ -169,10 +170,27 @@ impl Metrics {
         }
     }
 
+    /// Each thread finds an outage by itself. It counts once, from the first of them to the last.
+    pub fn outage_listener(&self) -> impl Fn(&OutageEvent) + use<> {
+        let (outages, servers_out) = (self.outages.clone(), self.servers_out.clone());
+        let threads_by_server = Mutex::new(HashMap::<String, i64>::new());
+        move |event| {
+            let (outage, change) = match event {
+                OutageEvent::Started(outage) => (outage, 1),
+                OutageEvent::Ended(outage) => (outage, -1),
+            };
+            let mut out = threads_by_server.lock().unwrap_or_else(PoisonError::into_inner);
+            let threads = out.entry(outage.server.clone()).or_default();
+            *threads += change;
+            outages.inc_by((change == 1 && *threads == 1).into());
+            out.retain(|_, threads| *threads != 0);
+            servers_out.set(out.len() as i64);
+        }
+    }
+
     /// In the OpenMetrics text format.
     pub fn render(&self, client: &AsyncClient) -> String {
         let counts = client.outage_counts();
-        self.servers_out.set(client.outages().len() as i64);
         self.settlements_kept.set(counts.kept as i64);
         self.settlements_dropped.set(counts.dropped as i64);
         let mut page = String::new();

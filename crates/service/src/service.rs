@@ -48,9 +48,9 @@ impl Service {
         Self { client, shared: shared.into() }
     }
 
-    /// The same service, for another thread.
+    /// The same service with its own connections to Redis, so that no call crosses threads.
     pub fn for_thread(&self) -> Self {
-        self.clone()
+        Self { client: self.client.with_own_connections(), shared: self.shared.clone() }
     }
 
     /// The rules in force. A call keeps them to its end, whatever is reloaded meanwhile.

@@ -13,7 +13,6 @@ use std::{io, thread};
 
 use hyper_util::server::graceful::GracefulShutdown;
 use rustls::ServerConfig;
-use sliding_window_client::OutageEvent;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::Semaphore;
@@ -97,12 +96,9 @@ impl Server {
         let sentinel_auth = flags.sentinel_auth.as_deref();
         let client = redis_target::open(&flags.redis, sentinel_auth, flags.client_options())?;
         let service = Service::new(flags, rules, client);
-        let outages = service.metrics.outages.clone();
-        let count = move |event: &OutageEvent| {
-            outages.inc_by(matches!(event, OutageEvent::Started(_)).into());
-        };
-        let client = service.client.clone().on_outage(count);
-        redis_target::check(&client, &service.flags.key_prefix).await?;
+        redis_target::check(&service.client, &service.flags.key_prefix).await?;
+        // Only now, since this client makes no more calls and would never see its outage end.
+        _ = service.client.clone().on_outage(service.metrics.outage_listener());
 
         let health = HealthReporter::new();
         let start = |_| Worker::start(service.for_thread(), health.clone());

@@ -15,6 +15,7 @@ use hyper_util::server::conn::auto::Builder;
 use hyper_util::server::graceful::Watcher;
 use hyper_util::service::TowerToHyperService;
 use rustls::ServerConfig;
+use sliding_window_client::AsyncClient;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime::{self, Handle};
 use tokio::sync::OwnedSemaphorePermit;
@@ -62,6 +63,7 @@ impl Worker {
         builder.http2().max_concurrent_streams(service.flags.max_calls.get().saturating_add(1024));
         // Envoy resets each call that times out. That must not cost it the connection.
         builder.http2().max_pending_accept_reset_streams(service.flags.max_calls.get() as usize);
+        let client = service.client.clone();
         let worker = Self {
             runtime: runtime.handle().clone(),
             builder,
@@ -69,7 +71,7 @@ impl Worker {
             http: TowerToHyperService::new(http::router(service)),
         };
         let thread = std::thread::Builder::new().name("worker".into());
-        thread.spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+        thread.spawn(move || runtime.block_on(notice_recoveries(client)))?;
         Ok(worker)
     }
 
@@ -117,6 +119,17 @@ impl Worker {
                 });
                 shutdown.watch(builder.serve_connection(stream, routes)).await
             }
+        }
+    }
+}
+
+/// Only a call ends an outage, and a thread that has lost its callers would show one for ever.
+async fn notice_recoveries(client: AsyncClient) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if !client.outages().is_empty() {
+            // It goes to every primary.
+            _ = client.top(1).await;
         }
     }
 }

@@ -102,9 +102,7 @@ fn threads_share_one_count_in_memory() {
     assert_eq!(traffic.stop(), 50);
 }
 
-#[test]
-#[ignore = "slow: a million values"]
-fn ten_thousand_rules_and_a_million_values_fit_in_bounded_memory() {
+fn ten_thousand_rules_fit_in_bounded_memory_with(values: usize) {
     let users = |n| {
         if n == 0 {
             "&u [{ key: user, detailed_metric: true, rate_limit: { rule: 1/d } }]"
@@ -125,17 +123,30 @@ fn ten_thousand_rules_and_a_million_values_fit_in_bounded_memory() {
         entries: vec![entry("org", n % 10_000), entry("user", n)],
         ..Default::default()
     };
-    for first in (0..1_000_000).step_by(20) {
+    for first in (0..values).step_by(20) {
         let request =
             Request { descriptors: (first..first + 20).map(user).collect(), ..request(&[]) };
         assert_eq!(channel.ask(&request), Ok(Code::Ok));
     }
-    assert_eq!(service.admits(1, &["org=9999 user=999999"]), 0);
+    assert_eq!(service.admits(1, &[&format!("org=9999 user={}", values - 1)]), 0);
 
     let metrics = service.request("GET /metrics", &[], "").body;
     assert_eq!(metrics.matches("detailed_decisions_total").count(), 2000);
     let status = std::fs::read_to_string(format!("/proc/{}/status", service.pid())).unwrap();
     let peak = status.split("VmHWM:").nth(1).and_then(|it| it.split_whitespace().next()).unwrap();
     assert!(peak.parse::<u64>().unwrap() < 200 << 10, "{peak} KiB");
-    eprintln!("PEAK {peak}");
+}
+
+#[test]
+#[ignore = "slow: loads 10,000 rules"]
+fn ten_thousand_rules_each_hold() {
+    ten_thousand_rules_fit_in_bounded_memory_with(20_000);
+}
+
+mod soak {
+    #[test]
+    #[ignore = "slow: over a minute, unless it is optimised"]
+    fn a_million_values_fit_in_bounded_memory() {
+        super::ten_thousand_rules_fit_in_bounded_memory_with(1_000_000);
+    }
 }

@@ -36,8 +36,20 @@ fn it_starts_without_a_server_and_follows_its_policy() {
         assert_eq!(check, Ok(Code::of(admitted == 25)), "{flags:?}");
         assert_eq!(service.request("GET /healthcheck", &[], "").status, 200);
         assert_eq!(service.metric("servers_out"), 1);
-        assert!(service.metric("outages_total") >= 1);
+        assert_eq!(service.metric("outages_total"), 1);
     }
+}
+
+#[test]
+fn an_outage_ends_without_traffic() {
+    let mut server = Server::start();
+    server.kill();
+    let service = twenty_a_day(&server.url(), &[]);
+    assert_eq!((service.admits(2, &["k=a"]), service.metric("servers_out")), (2, 1));
+    server.restart();
+    wait_until("the outage ends", || service.metric("servers_out") == 0);
+    assert_eq!(service.admits(2, &["k=a"]), 2);
+    assert_eq!(service.metric(r#"requests_total{result="ok",source="redis"}"#), 2);
 }
 
 #[test]
