@@ -16,7 +16,7 @@ with_server = SW_SERVER=$$(scripts/server $(1)) && export SW_SERVER &&
 # Makes the target named by the first argument in each client package of the second.
 in_clients = for client in $(2); do $(MAKE) --no-print-directory -C clients/$$client $(1) || exit; done
 
-.PHONY: build run test test-all test-slow test-rust lint bench accuracy fuzz memcheck soak dist check-release install clean
+.PHONY: build run serve test test-all test-slow test-rust lint bench accuracy fuzz memcheck soak dist check-release install clean
 
 build: $(MODULE)
 
@@ -27,6 +27,10 @@ $(MODULE): $(SOURCES)
 
 run: $(MODULE)
 	@scripts/run $(PORT)
+
+serve: $(MODULE)
+	cargo build --release --locked --package sliding-window-service
+	@scripts/serve target/release/sliding-window
 
 test: test-rust
 	$(call with_server,$(SERVER)) $(call in_clients,test,$(CLIENTS))

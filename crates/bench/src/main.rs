@@ -8,12 +8,13 @@ mod latency;
 mod live;
 mod meter;
 mod race;
+mod service;
 mod sizes;
 mod stalls;
 mod table;
 mod traffic;
 
-const SUITES: [(&str, fn()); 9] = [
+const SUITES: [(&str, fn()); 10] = [
     ("live", live::run),
     ("race", race::headline),
     ("servers", race::other_servers),
@@ -23,6 +24,7 @@ const SUITES: [(&str, fn()); 9] = [
     ("stalls", stalls::run),
     ("latency", latency::run),
     ("client", client::run),
+    ("service", service::run),
 ];
 
 fn main() {
