@@ -3,6 +3,7 @@
 mod calls;
 mod conformance;
 mod costs;
+mod demo;
 mod files;
 mod forward;
 mod grpc;
