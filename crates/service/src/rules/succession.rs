@@ -31,12 +31,12 @@ impl Rules {
         !self.unfinished.is_empty() || self.lacks_part_of(old)
     }
 
-    /// Whether `old` has a limit or a `forward_auth` that these rules do not.
+    /// Whether `old` has a limit that these rules do not, or more descriptors in a `forward_auth`.
     fn lacks_part_of(&self, old: &Self) -> bool {
-        let has_forward = |rules: &Self, name| {
-            rules.domain(name).is_some_and(|domain| domain.forward_auth.is_some())
+        let forwarded = |rules: &Self, name| {
+            rules.domain(name)?.forward_auth.as_ref().map(|section| section.descriptors.len())
         };
         !old.labels().is_subset(&self.labels())
-            || old.domains().any(|(name, _)| has_forward(old, name) && !has_forward(self, name))
+            || old.domains().any(|(name, _)| forwarded(self, name) < forwarded(old, name))
     }
 }

@@ -46,7 +46,7 @@ impl Channel {
         Self { sender, authorization: "" }
     }
 
-    async fn call(&self, method: &str, message: &[u8]) -> Result<Bytes, Status> {
+    pub async fn call(&self, method: &str, message: &[u8]) -> Result<Bytes, Status> {
         let frame = [&[0][..], &(message.len() as u32).to_be_bytes(), message].concat();
         let request = hyper::Request::post(format!("http://localhost{method}"))
             .header("content-type", "application/grpc")

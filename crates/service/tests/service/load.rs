@@ -94,6 +94,18 @@ fn two_instances_are_exact_on_a_cluster() {
     assert!(used.count() > 1);
 }
 
+/// If the connection were dropped instead, Envoy would admit every call on it.
+#[test]
+#[ignore = "slow: thousands of refusals"]
+fn an_overload_is_refused_without_an_error() {
+    let (server, rules) = (Server::start(), rules(&["key: k, rate_limit: { rule: 0/d }"]));
+    let service = Instance::with(&rules, &server.url(), &["--max-calls", "1"]);
+    let traffic =
+        Traffic::start(&[&service], 256, &["k=a", &format!("pad={}", "a".repeat(20_000))]);
+    wait_until("many are refused", || service.metric(r#"refusals_total{reason="calls"}"#) > 5000);
+    assert_eq!(traffic.stop(), 0);
+}
+
 #[test]
 fn threads_share_one_count_in_memory() {
     let service = Instance::start(&rules(&["key: k, rate_limit: { rule: 50/d }"]), "memory");

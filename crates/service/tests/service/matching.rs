@@ -158,3 +158,12 @@ fn a_descriptors_own_limit_replaces_the_trees() {
     assert_eq!(admits("api", "k=twice", &[100, 4]), 2);
     assert_eq!(admits("other", "k=a", &[2]), 5);
 }
+
+#[test]
+fn a_request_meets_at_most_64_limits() {
+    let rules = rules(&["key: k, rate_limit: [{ rule: 9/h }, { rule: 9/d }]"]);
+    let service = Instance::start(&rules, "memory");
+    let texts = Vec::from_iter((0..33).map(|value| format!("k={value}")));
+    let texts = Vec::from_iter(texts.iter().map(String::as_str));
+    assert_eq!([service.admits(1, &texts), service.admits(1, &texts[..32])], [0, 1]);
+}

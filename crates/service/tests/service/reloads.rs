@@ -113,12 +113,17 @@ fn sigterm_fails_the_health_checks_and_goes_on_answering() {
     let channel = Channel::to(service.grpc);
     let health = || service.request("GET /healthcheck", &[], "").status;
     assert!(health() == 200 && channel.is_serving());
+    let watcher = channel.clone();
+    let watch =
+        RUNTIME.spawn(async move { watcher.call("/grpc.health.v1.Health/Watch", &[]).await });
     let traffic = Traffic::start(&[&service], 8, &["k=a"]);
+    traffic.run_for(50);
     service.signal("TERM");
     wait_until("it drains", || health() == 503 && !channel.is_serving());
     traffic.run_for(100);
     assert_eq!((service.admits(1, &["k=b"]), traffic.stop()), (1, 20));
     service.signal("INT");
+    assert!(RUNTIME.block_on(watch).unwrap().is_ok(), "a watcher's stream ends cleanly");
     assert!(service.exit_status().success());
 }
 
@@ -135,4 +140,15 @@ fn calls_in_flight_are_answered_before_it_exits() {
     admin.run("CLIENT UNPAUSE");
     assert_eq!(RUNTIME.block_on(call).unwrap().unwrap().overall_code(), Code::Ok);
     assert!(service.exit_status().success());
+}
+
+#[test]
+fn a_file_that_is_cut_in_its_forward_auth_is_refused() {
+    let cut = daily(0)
+        + "  - { key: method, rate_limit: { rule: 9/d } }\nforward_auth:\n  descriptors:\n    - [method]";
+    let service = Instance::start(&format!("{cut}\n    - [{{ key: k, value: a }}]\n"), "memory");
+    until_counted(&service, FAILURES, || write(&service, &cut));
+    assert!(service.log().contains("rules.yaml: it seems cut short"));
+    let headers = ["x-forwarded-method: GET", "x-forwarded-for: 192.0.2.1"];
+    assert_eq!(service.request("GET /forward-auth/api", &headers, "").status, 429);
 }
