@@ -47,6 +47,7 @@ test-rust test-slow: export SW_CHECKED_MODULE := $(CARGO_TARGET_DIR)/debug/libsl
 # Many tests wait for a server's own timers, so more run at once than there are cores.
 test-rust test-slow: export RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 4)
 test-rust: $(MODULE)
+	@scripts/setup openssl
 	cargo build --workspace --locked --lib --tests
 	$(call with_server,$(SERVER)) cargo test --workspace --locked
 
@@ -82,6 +83,7 @@ memcheck: $(MODULE)
 
 soak: $(MODULE)
 	$(call with_server,$(SERVER)) cargo test --release --locked --test server -- --ignored --nocapture soak
+	$(call with_server,$(SERVER)) cargo test --release --locked --package sliding-window-service -- --ignored soak::
 
 dist:
 	@scripts/dist

@@ -7,7 +7,7 @@ use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
-use axum::middleware::{Next, from_fn_with_state};
+use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use http_body_util::LengthLimitError;
@@ -21,11 +21,14 @@ use crate::server::{READ_TIMEOUT, to_the_end};
 use crate::{Service, forward, holds};
 
 pub fn router(service: Service) -> Router {
+    let bound = || from_fn_with_state(service.clone(), bound_calls);
+    let nginx = forward::nginx_routes().route_layer(bound());
     Router::new()
         .route("/json", post(should_rate_limit))
         .merge(forward::routes())
         .merge(holds::routes())
-        .route_layer(from_fn_with_state(service.clone(), bound_calls))
+        .route_layer(bound())
+        .merge(nginx.route_layer(map_response(forward::for_nginx)))
         .route("/metrics", get(metrics))
         .route_layer(from_fn_with_state(service.clone(), require_token))
         .route("/healthcheck", get(health))

@@ -1,10 +1,13 @@
 //! Forward auth, asked as a proxy asks it.
 
+use std::io::Write;
+use std::net::TcpStream;
 use std::process::Command;
 
-use sliding_window_harness::Server;
+use sliding_window_harness::{Server, wait_until};
 
 use crate::instance::{Instance, PROGRAM};
+use crate::proxies::EXAMPLE_RULES;
 
 /// A service whose one descriptor has these entries, and which admits each value of `key` once.
 fn once_each(key: &str, section: &str) -> Instance {
@@ -56,6 +59,20 @@ descriptors:
     server.kill();
     assert_eq!(ask("forward-auth", "POST").status, 503);
     assert_eq!(ask("auth-request", "POST").header("x-status"), Some("503"));
+}
+
+#[test]
+fn nginx_gets_a_403_past_the_bound_on_calls_too() {
+    let service = Instance::with(EXAMPLE_RULES, "memory", &["--max-calls", "1"]);
+    let mut unfinished = Vec::new();
+    // With no address, a call that gets past the bound is a 400.
+    wait_until("a call takes the only place", || {
+        let mut call = TcpStream::connect(service.http).unwrap();
+        call.write_all(b"POST /json HTTP/1.1\r\nhost: a\r\ncontent-length: 9\r\n\r\n").unwrap();
+        unfinished.push(call);
+        let reply = service.request("GET /auth-request/api", &[], "");
+        (reply.status, reply.header("x-status")) == (403, Some("429"))
+    });
 }
 
 #[test]
