@@ -16,7 +16,7 @@ with_server = SW_SERVER=$$(scripts/server $(1)) && export SW_SERVER &&
 # Makes the target named by the first argument in each client package of the second.
 in_clients = for client in $(2); do $(MAKE) --no-print-directory -C clients/$$client $(1) || exit; done
 
-.PHONY: build run test test-all test-slow test-rust lint bench accuracy fuzz memcheck soak dist check-release install clean
+.PHONY: build run serve test test-all test-slow test-rust lint bench accuracy fuzz memcheck soak dist check-release install clean
 
 build: $(MODULE)
 
@@ -27,6 +27,10 @@ $(MODULE): $(SOURCES)
 
 run: $(MODULE)
 	@scripts/run $(PORT)
+
+serve: $(MODULE)
+	cargo build --release --locked --package sliding-window-service
+	@scripts/serve target/release/sliding-window
 
 test: test-rust
 	$(call with_server,$(SERVER)) $(call in_clients,test,$(CLIENTS))
@@ -44,6 +48,7 @@ test-rust test-slow: export SW_CHECKED_MODULE := $(CARGO_TARGET_DIR)/debug/libsl
 # Many tests wait for a server's own timers, so more run at once than there are cores.
 test-rust test-slow: export RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 4)
 test-rust: $(MODULE)
+	@scripts/setup openssl
 	cargo build --workspace --locked --lib --tests
 	$(call with_server,$(SERVER)) cargo test --workspace --locked
 
@@ -79,6 +84,7 @@ memcheck: $(MODULE)
 
 soak: $(MODULE)
 	$(call with_server,$(SERVER)) cargo test --release --locked --test server -- --ignored --nocapture soak
+	$(call with_server,$(SERVER)) cargo test --release --locked --package sliding-window-service -- --ignored soak::
 
 dist:
 	@scripts/dist
