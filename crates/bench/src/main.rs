@@ -7,6 +7,7 @@ mod features;
 mod latency;
 mod live;
 mod meter;
+mod quotas;
 mod race;
 mod service;
 mod sizes;
@@ -14,12 +15,13 @@ mod stalls;
 mod table;
 mod traffic;
 
-const SUITES: [(&str, fn()); 10] = [
+const SUITES: [(&str, fn()); 11] = [
     ("live", live::run),
     ("race", race::headline),
     ("servers", race::other_servers),
     ("features", features::run),
     ("budgets", budgets::run),
+    ("quotas", quotas::run),
     ("sizes", sizes::run),
     ("stalls", stalls::run),
     ("latency", latency::run),

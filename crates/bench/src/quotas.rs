@@ -65,8 +65,12 @@ pub fn run() {
     let columns = ["Option", "2,000 keys of 20 an hour", "1 key of 40,000 an hour"];
     table::heading("Server CPU per call, against the same call without the option", columns);
     for (name, wording, with) in PAIRS {
-        let shapes = [(20, 2000), (40_000, 1)]
-            .map(|(limit, keys)| Shape { window_seconds: 3600, limit, keys, load: 1.0 });
+        let shapes = [(20, 2000), (40_000, 1)].map(|(limit, keys)| Shape {
+            window_seconds: 3600,
+            limit,
+            keys,
+            load: 1.0,
+        });
         table::row(name, shapes.map(|shape| format!("{:.2}", ratio(redis, shape, wording, with))));
     }
     names_that_lapse(redis);
@@ -112,12 +116,15 @@ fn names_that_lapse(redis: &mut Connection) {
         measure(redis, calls.by_ref().take(BATCH).map(|call| named_month("a", &call) + " FOR 10s"));
         largest = largest.max(redis.int("MEMORY USAGE a:0"));
         let slow: Vec<Vec<Value>> = redis.query("SLOWLOG GET -1");
-        times.extend(slow.iter().filter_map(|entry| redis::from_redis_value_ref::<u64>(&entry[2]).ok()));
+        times.extend(
+            slow.iter().filter_map(|entry| redis::from_redis_value_ref::<u64>(&entry[2]).ok()),
+        );
         redis.run("SLOWLOG RESET");
     }
     let columns = ["Key", "most bytes", "slowest call, ms", "calls over 1 ms"];
     table::heading("Ten million calls with `ID ... FOR 10s`, at 100 a second", columns);
-    let slowest = format!("{:.2}", times.iter().max().map_or(0.0, |&micros| micros as f64 / 1000.0));
+    let slowest =
+        format!("{:.2}", times.iter().max().map_or(0.0, |&micros| micros as f64 / 1000.0));
     let over = times.iter().filter(|&&micros| micros > 1000).count();
     table::row("a month's counter", [table::grouped(largest as u64), slowest, over.to_string()]);
 }
