@@ -42,8 +42,10 @@ pub struct Key {
 impl Entry {
     /// Makes it hold `units`. If that is more, it moves up to `now`, but stays in a `FIXED` period.
     pub fn settle(&mut self, units: i64, meter: Meter, now: i64) {
-        if units > self.units && !matches!(meter.counting, Counting::Fixed(_)) {
-            (self.stamp, self.time) = (self.stamp.max(meter.stamp(now)), self.time.max(now));
+        let can_move =
+            !matches!(meter.counting, Counting::Fixed(_)) && self.stamp < meter.stamp(now);
+        if units > self.units && can_move {
+            (self.stamp, self.time) = (meter.stamp(now), now);
         }
         self.units = units;
     }
