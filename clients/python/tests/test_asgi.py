@@ -187,11 +187,14 @@ def test_it_starts_during_an_outage(caplog: pytest.LogCaptureFixture) -> None:
         ({"cost": {"typo": 1}}, "typo"),
         ({"cost": -1}, "COST"),
         ({"key": "x-api-key"}, "key must be a function"),
-        ({"redis": redis.Redis()}, "asyncio client"),
     ],
 )
 def test_a_bad_option_stops_the_start(port: int, options: dict[str, Any], message: str) -> None:
     assert message in start_up_failure(limited(port, **options))
+
+
+def test_a_blocking_client_stops_the_start(port: int) -> None:
+    assert "asyncio client" in start_up_failure(limited(port, redis=redis.Redis(HOST, port)))
 
 
 def test_a_rule_shared_with_a_script_starts(port: int) -> None:

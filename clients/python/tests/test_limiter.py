@@ -185,7 +185,7 @@ def test_the_server_names_bad_input(
     assert server.dbsize() == 0
 
 
-def test_mistakes_that_need_no_server() -> None:
+def test_mistakes_that_need_no_server(port: int) -> None:
     with pytest.raises(ValueError, match="100/m"):
         Rule("100")
     with pytest.raises(ValueError, match="time zone"):
@@ -197,8 +197,8 @@ def test_mistakes_that_need_no_server() -> None:
     with pytest.raises(ValueError, match="needs an id"):
         Limit("a", "1/d", renew=True)
     with pytest.raises(ValueError, match="at least one"):
-        Limiter(redis.Redis()).acquire_all([])
+        Limiter(redis.Redis(HOST, port)).acquire_all([])
     with pytest.raises(TypeError, match="AsyncLimiter"):
-        Limiter(redis.asyncio.Redis())
+        Limiter(redis.asyncio.Redis(host=HOST, port=port))
     with pytest.raises(TypeError, match="asyncio client"):
-        AsyncLimiter(redis.Redis())
+        AsyncLimiter(redis.Redis(HOST, port))

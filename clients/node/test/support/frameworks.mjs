@@ -1,4 +1,7 @@
 // Each framework with our store and with its stock Redis store, on an ioredis client.
+import assert from "node:assert/strict";
+
+import { Redis } from "ioredis";
 import { SlidingWindowStore } from "sliding-window-client/express";
 import { slidingWindowStore } from "sliding-window-client/fastify";
 import { SlidingWindowStorage } from "sliding-window-client/nest";
@@ -22,6 +25,8 @@ export const frameworks = {
   Nest: {
     ours: (redis, options) => ({ storage: new SlidingWindowStorage(redis, options) }),
     async stock(redis) {
+      // It takes any other object for settings, and would connect to the default address.
+      assert.ok(redis instanceof Redis, "The stock storage needs the newest ioredis.");
       const { ThrottlerStorageRedisService } = await import("@nest-lab/throttler-storage-redis");
       return { storage: new ThrottlerStorageRedisService(redis) };
     },

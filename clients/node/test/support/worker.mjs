@@ -9,7 +9,7 @@ const { ours, stock, start } = frameworks[name];
 process.on("disconnect", () => process.exit());
 
 const scope = openScope();
-// Always the newest, since the stock Nest storage takes a client of any other copy for its settings.
+// Always the newest, which the stock Nest storage needs.
 const redis = new Redis(port, host);
 process.send({
   ours: await start(scope, ours(redis, options), limit, windowMs),

@@ -104,9 +104,9 @@ fn settings_out_of_range_are_refused() {
     }
     assert!(config(1).buckets(3601).is_err());
     for share in [0.0, 1.5, f64::NAN] {
-        assert!(Client::open("redis://127.0.0.1", Fallback::Local { share }).is_err());
+        assert!(Client::open(nowhere().remove(0), Fallback::Local { share }).is_err());
     }
-    let client = Client::open("redis://:secret@127.0.0.1", Fallback::Open).unwrap();
+    let client = Client::open(nowhere()[0].replace("//", "//:secret@"), Fallback::Open).unwrap();
     assert!(!format!("{client:?}").contains("secret"));
 }
 
