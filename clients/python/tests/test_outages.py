@@ -164,6 +164,16 @@ def test_a_settlement_outlives_the_server(flavour: Flavour, own_port: int) -> No
     assert limiter.health().dropped == 0
 
 
+def test_an_estimate_that_the_policy_admitted_stands_with_no_report(flavour: Flavour) -> None:
+    port = servers.free_port()
+    limiter = flavour.at(port, on_outage="open")
+    with limiter.estimate_all([Limit("tokens", "1000/h", 100)], also=[Limit("requests", "9/h")]):
+        pass
+    with servers.server(port=port):
+        wait_for_calm(limiter)
+        assert [used(port, key) for key in ("tokens", "requests")] == [100, 1]
+
+
 def test_what_is_kept_is_bounded(monkeypatch: pytest.MonkeyPatch) -> None:
     limiter = Flavour(False).at(servers.free_port(), on_outage="open")
     for receipt in range(10_005):

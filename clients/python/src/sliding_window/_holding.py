@@ -96,8 +96,12 @@ class Holding:
                 await engine.quietly(engine.settle_all(group, _SETTLE, subject))
 
     def _settled_parts(self) -> list[Part]:
+        usage = {**self.reports, **dict.fromkeys(self._lease_ends, 0)}
+        if self.decision.source != "redis":
+            # No server has the estimates that a policy admitted.
+            usage = dict(enumerate(part.limit.cost for part in self.decision._parts)) | usage
         parts = []
-        for index, units in sorted({**self.reports, **dict.fromkeys(self._lease_ends, 0)}.items()):
+        for index, units in sorted(usage.items()):
             part, status = self.decision._parts[index], self.decision.limits[index]
             # A shadow counts only what it would have admitted.
             if not (status.shadow and status.over):
