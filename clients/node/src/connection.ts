@@ -1,7 +1,7 @@
 import { checkFunctions, invalid, text } from "./checks.js";
 import { Decision } from "./decision.js";
 import { UnavailableError } from "./errors.js";
-import { Backlog } from "./outage/backlog.js";
+import { Backlog, subjectOf } from "./outage/backlog.js";
 import { type OutagePolicy, POLICIES, Policy } from "./outage/policy.js";
 import { Reporter, type ReportOptions } from "./outage/reporter.js";
 import { type LimitState, readState, RETURN_STATE } from "./reply.js";
@@ -118,8 +118,10 @@ export class Connection {
 
   /** Charges every limit or none. */
   charge(charges: readonly Charge[], options: ChargeOptions): Promise<Decision> {
+    const command = this.chargeCommand(charges, options);
+    if (options.settle) this.backlog.forget(subjectOf(charges));
     return this.ask(
-      this.chargeCommand(charges, options),
+      command,
       (reply: unknown[][]) => decisionOf(charges, reply),
       (error, call) => this.fallBack(error, call, charges, options),
     );
@@ -175,8 +177,10 @@ export class Connection {
   /** Has the policy decide a charge that the server did not. It throws `error` if there is none. */
   fallBack(error: Error, call: Call, charges: readonly Charge[], options: ChargeOptions): Decision {
     const decision = this.policy?.decide(charges, options);
-    // The server may yet run the charge. If its caller is turned away, it must not count.
-    if (call.unansweredOn && !decision?.allowed && !options.force && !options.settle) {
+    if (options.settle) {
+      this.backlog.keep(call.command, subjectOf(charges));
+    } else if (call.unansweredOn && !decision?.allowed && !options.force) {
+      // The server may yet run the charge. Its caller is turned away, so it must not count.
       for (const { key, id, hasOwnId } of charges) {
         if (hasOwnId) continue;
         // The first copy cannot overtake the charge. The second is for a connection that is lost.

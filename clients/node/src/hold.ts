@@ -8,7 +8,6 @@ import { SETTLEMENT_FOR } from "./outage/backlog.js";
 import { costOf } from "./outage/policy.js";
 import type { Charge, Limit } from "./request.js";
 import { windowsOf } from "./rule.js";
-import type { Command } from "./transport/driver.js";
 
 export interface HoldLimit extends Limit {
   /** Holds a place in a concurrency limit, which is renewed until the hold ends. */
@@ -45,7 +44,6 @@ export class Hold {
   readonly #usage = new Map<Charge, number>();
   readonly #renewal: Renewal | undefined;
   #ending: Promise<void> | undefined;
-  #settlement: Command | undefined;
   #isSettled = false;
 
   constructor(
@@ -61,7 +59,7 @@ export class Hold {
     const leases = charges.filter((_, i) => isLease[i] && decision.limits[i]!.receipt !== null);
     for (const lease of leases) this.#usage.set(lease, 0);
     // No server has the estimates that a policy admitted.
-    for (const charge of decision.source === "redis" ? [] : this.#withCosts) {
+    for (const charge of decision.source === "redis" ? [] : this.#estimates) {
       this.#usage.set(charge, costOf(charge));
     }
     this.#renewal = leases.length > 0 ? this.#renew(leases) : undefined;
@@ -138,8 +136,6 @@ export class Hold {
     }));
     const { policy, backlog } = this.#connection;
     if (this.decision.source === "local") policy!.decide(charges, { settle: true });
-    if (this.#settlement) backlog.forget(this.#settlement);
-    this.#settlement = this.#connection.chargeCommand(charges, { settle: true });
-    await backlog.deliver(this.#settlement);
+    await backlog.deliver(this.#connection.chargeCommand(charges, { settle: true }), this);
   }
 }

@@ -7,6 +7,7 @@ import {
 } from "./connection.js";
 import { type Decision, DeniedError } from "./decision.js";
 import { Hold, type HoldLimit, limitOf } from "./hold.js";
+import { subjectOf } from "./outage/backlog.js";
 import { costOf } from "./outage/policy.js";
 import { readWindow, type WindowInfo } from "./reply.js";
 import {
@@ -106,7 +107,7 @@ export class Limiter {
 
   /**
    * Sets a charge to exactly `units`; 0 refunds it all. It gives the units held before, or null
-   * if the key no longer has the charge.
+   * if the key no longer has the charge. In an outage it is kept, and rejects only with no policy.
    */
   async settle(
     key: string,
@@ -116,13 +117,17 @@ export class Limiter {
   ): Promise<number | null> {
     const words = [text("receipt", receipt), text("units", units), ...timeWords(options)];
     const command: Command = ["sw.settle", this.#connection.fullKey(key), ...words];
-    const local = this.#connection.policy?.settle(key, receipt, costOf({ cost: units }));
+    const { policy, backlog } = this.#connection;
+    const local = policy?.settle(key, receipt, costOf({ cost: units }));
+    const subject = subjectOf([{ key, id: receipt }]);
+    backlog.forget(subject);
     return this.#connection.ask(
       command,
       (held: number | null) => held ?? local ?? null,
       (error) => {
-        if (local === undefined) throw error;
-        return local;
+        backlog.keep(command, subject);
+        if (!policy) throw error;
+        return local ?? null;
       },
     );
   }

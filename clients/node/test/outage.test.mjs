@@ -127,13 +127,37 @@ describe("outages", { concurrency: 4 }, () => {
     await server.stop();
     await each(limiters, async (limiter) => {
       const work = ({ used, decision }) => (used(600), decision.source);
-      assert.equal(await limiter.spend({ ...limit, cost: 10 }, work), "local");
+      const requests = { ...limit, key: "requests" };
+      assert.equal(await limiter.spend([{ ...limit, cost: 10 }, requests], work), "local");
       assert.equal((await limiter.charge({ ...limit, cost: 300 })).remaining, 100);
     });
     await startServer(t, { port: server.port });
     await each(limiters, async (limiter, entry) => {
       await reaches(limiter, "a");
-      assert.equal(await used(entry), 600);
+      assert.deepEqual([await used(entry), await used(entry, "requests")], [600, 1]);
+    });
+  });
+
+  test("the caller's settlements are kept in an outage, and the latest counts", async (t) => {
+    const { server, limiters, used } = await start(t, { onOutage: "open" });
+    await each(limiters, (limiter) =>
+      becomes(
+        async () => (await limiter.charge({ ...limit, id: "old", cost: 500 })).source,
+        "redis",
+      ),
+    );
+    server.freeze();
+    await each(limiters, async (limiter) => {
+      for (const cost of [70, 30]) {
+        await limiter.charge({ ...limit, id: "job", cost }, { settle: true });
+      }
+      assert.equal(await limiter.settle("a", "old", 5), null);
+      assert.equal(limiter.stats.kept, 2);
+    });
+    server.thaw();
+    await each(limiters, async (limiter, entry) => {
+      await reaches(limiter, "a");
+      assert.equal(await used(entry), 35);
     });
   });
 

@@ -8,10 +8,18 @@ const KEPT_MS = 10 * 60_000;
 /** For a settlement's ID. It outlasts the time for which the settlement can be sent again. */
 export const SETTLEMENT_FOR = "15m";
 
-/** The give-backs and settlements that an outage has held up. */
+/** The subject of a settlement that the caller makes by ID. */
+export function subjectOf(charges: readonly { key: string; id: string }[]): string {
+  return JSON.stringify(charges.map(({ key, id }) => [String(key), String(id)]));
+}
+
+/**
+ * The give-backs and settlements that an outage has held up. A command's `subject` stands for the
+ * charges that it sets, so that a later command replaces an earlier one.
+ */
 export class Backlog {
-  /** When each was first kept, oldest first. */
-  readonly #kept = new Map<Command, number>();
+  /** By subject, oldest first. */
+  readonly #kept = new Map<unknown, { command: Command; keptAt: number }>();
   readonly #send: (command: Command) => Promise<unknown>;
   readonly #onDrop: (reason: string) => void;
   #isRetrying = false;
@@ -26,29 +34,33 @@ export class Backlog {
   }
 
   /** Sends a command now, and keeps it if the server is out. It never rejects. */
-  async deliver(command: Command): Promise<void> {
-    if (!(await this.#try(command))) this.keep(command);
+  async deliver(command: Command, subject: unknown = command): Promise<void> {
+    this.forget(subject);
+    if (!(await this.#try(command))) this.keep(command, subject);
   }
 
-  keep(command: Command): void {
-    this.#kept.set(command, performance.now());
+  keep(command: Command, subject: unknown = command): void {
+    this.forget(subject);
+    this.#kept.set(subject, { command, keptAt: performance.now() });
     if (this.#kept.size > MAX_KEPT) {
-      this.#drop(this.#kept.keys().next().value!, `${MAX_KEPT} newer ones are waiting.`);
+      this.#drop(this.#kept.keys().next().value, `${MAX_KEPT} newer ones are waiting.`);
     }
     if (!this.#isRetrying) void this.#retry();
   }
 
-  /** For a command that a newer one replaces. */
-  forget(command: Command): void {
-    this.#kept.delete(command);
+  forget(subject: unknown): void {
+    this.#kept.delete(subject);
   }
 
   /** Tries each one once. */
   async flush(): Promise<void> {
     await Promise.all(
-      [...this.#kept].map(async ([command, keptAt]) => {
-        if (performance.now() - keptAt > KEPT_MS) this.#drop(command, "it waited for ten minutes.");
-        else if (await this.#try(command)) this.#kept.delete(command);
+      [...this.#kept].map(async ([subject, entry]) => {
+        if (performance.now() - entry.keptAt > KEPT_MS) {
+          this.#drop(subject, "it waited for ten minutes.");
+        } else if ((await this.#try(entry.command)) && this.#kept.get(subject) === entry) {
+          this.forget(subject);
+        }
       }),
     );
   }
@@ -73,8 +85,8 @@ export class Backlog {
     return true;
   }
 
-  #drop(command: Command, reason: string): void {
-    this.#kept.delete(command);
+  #drop(subject: unknown, reason: string): void {
+    this.forget(subject);
     this.#onDrop(reason);
   }
 }
