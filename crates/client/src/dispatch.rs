@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::local::LocalLimits;
 use crate::operation::{Acquire, Amend, Operation, Survey};
 use crate::options::Options;
-use crate::remote::{Errand, Link, Monitor, Outage, Outbox, Reply, Router, Topology};
+use crate::remote::{Errand, Link, Monitor, Outage, Outbox, Reply, Router, Subject, Topology};
 use crate::request::{BackendId, Charge, IfFull, Request};
 
 const DEFAULT_ID_LIFE: Duration = Duration::from_secs(3600);
@@ -107,22 +107,35 @@ impl<L: Link> Dispatcher<L> {
     }
 
     /// Decides a request, and says whether it may have reached Redis. If it did and its caller is
-    /// turned away all the same, it is given back later.
+    /// turned away all the same, it is given back later. A settlement is kept until Redis has it.
     pub(crate) async fn charge(&self, request: &Request) -> Result<(Decision, bool), Error> {
         let call = Acquire(request.as_charge()?);
-        let late = match self.send(&call).await? {
+        let subject = matches!(request.if_full, IfFull::Settle).then(|| subject_of(request));
+        subject.iter().for_each(|subject| self.supersede(subject));
+        let (was_sent, late) = match self.send(&call).await? {
             Some(Reply::Given(reply)) => return Ok((call.parse(reply)?, true)),
-            Some(Reply::Lost(late)) => late,
-            Some(Reply::NotRun) | None => return Ok((call.run_locally(&self.local)?, false)),
+            Some(Reply::Lost(late)) => (true, late),
+            Some(Reply::NotRun) | None => (false, None),
         };
         let decision = call.run_locally(&self.local);
-        let stays = matches!(request.if_full, IfFull::Force | IfFull::Settle)
+        let Some(remote) = &self.remote else { return Ok((decision?, false)) };
+        let key = request.demands[0].key.clone();
+        let stays = matches!(request.if_full, IfFull::Force)
             || decision.as_ref().is_ok_and(Decision::is_admitted);
-        if !stays && let Some(remote) = &self.remote {
-            let (key, request) = (request.demands[0].key.clone(), request.clone());
+        if let Some(subject) = subject {
+            if let Some(message) = call.message() {
+                remote.outbox.send_again(Errand { key, message }, subject, late);
+            }
+        } else if was_sent && !stays {
+            let request = request.clone();
             remote.outbox.follow_up(key, late, move |reply| give_backs(&request, reply));
         }
-        Ok((decision?, true))
+        Ok((decision?, was_sent))
+    }
+
+    /// For before a settlement, which replaces any that is kept for the same charges.
+    pub fn supersede(&self, subject: &Subject) {
+        self.remote.iter().for_each(|remote| remote.outbox.forget(subject));
     }
 
     /// Redis's own decision, if it makes one.
@@ -169,6 +182,11 @@ impl<L: Link> Dispatcher<L> {
         let Some(message) = call.message() else { return Ok(None) };
         Ok(Some(remote.router.send(call.key(), &message).await?))
     }
+}
+
+fn subject_of(request: &Request) -> Subject {
+    let charges = request.demands.iter().filter_map(|demand| demand.charge_by_id(request.at));
+    charges.map(|charge| (charge.key, charge.receipt.name)).collect()
 }
 
 /// What undoes a request that went unanswered. A charge with no ID is known only by its late reply.

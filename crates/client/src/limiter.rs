@@ -104,6 +104,7 @@ macro_rules! calls {
         /// repeat, and returns the units held before, or `None` if the key no longer has the charge.
         pub $($async)? fn settle(&self, receipt: &Receipt, units: u64) -> Result<Option<u64>, Error> {
             let settle = Amend::new(Amendment::Settle, &self.key.name, receipt, units, self.key.at)?;
+            self.dispatcher().supersede(&vec![(self.key.name.clone(), receipt.name.clone())]);
             $finish(self.dispatcher().run(settle))$(.$await)?
         }
 

@@ -31,6 +31,8 @@ pub struct Hold<B: AnyBackend> {
     plan: Plan,
     /// What each limit is to be settled to. With `None`, Redis has its estimate, which stands.
     usage: Vec<Option<u64>>,
+    /// The places of the shadows that had no room, and so were not charged.
+    skipped: Vec<usize>,
     renewals: Option<Renewals<<B::Link as Link>::Runtime>>,
 }
 
@@ -68,6 +70,11 @@ impl<B: AnyBackend> Hold<B> {
         let (decision, id) = take(backend.dispatcher(), plan, id_life).await?;
         let Decision::Admitted(admitted) = &decision else { return Ok((decision, None)) };
         let mut hold = Self::resume(backend, plan, &id)?;
+        let is_skipped = |&place: &usize| {
+            plan.limits[place].is_shadow()
+                && admitted.limits[place].details.is_some_and(|it| it.over)
+        };
+        hold.skipped = (0..plan.limits.len()).filter(is_skipped).collect();
         if admitted.source != hold.dispatcher.authority() {
             // Redis may not have heard of the estimates.
             for (usage, limit) in hold.usage.iter_mut().zip(&plan.limits) {
@@ -88,6 +95,7 @@ impl<B: AnyBackend> Hold<B> {
             id: id.into(),
             plan: plan.clone(),
             usage: plan.limits.iter().map(|limit| limit.is_lease().then_some(0)).collect(),
+            skipped: Vec::new(),
             renewals: Renewals::start(dispatcher, &request),
         })
     }
@@ -121,8 +129,9 @@ impl<B: AnyBackend> Hold<B> {
     /// Ends the hold, and gives the work that is left to do.
     fn end(&mut self) -> Option<impl Future<Output = Settlement> + Send + use<B>> {
         self.renewals = None;
-        let usage = std::mem::take(&mut self.usage);
-        let settled = self.plan.limits.iter().zip(usage).filter_map(|(limit, usage)| {
+        let usage = self.plan.limits.iter().zip(std::mem::take(&mut self.usage)).enumerate();
+        let charged = usage.filter(|(place, _)| !self.skipped.contains(place));
+        let settled = charged.filter_map(|(_, (limit, usage))| {
             let (demand, id_life) = (limit.demand.clone(), Some(SETTLED_ID_LIFE));
             let id = demand.id.clone().or_else(|| Some(self.id.clone().into()));
             Some(Demand { cost: usage?, id, id_life, renew: false, ..demand })

@@ -16,6 +16,6 @@ mod topology;
 pub use link::Multiplexed;
 pub use link::{Link, Pool};
 pub use monitor::{Monitor, Outage, OutageCounts, OutageEvent};
-pub use outbox::{Errand, Outbox};
+pub use outbox::{Errand, Outbox, Subject};
 pub use router::{Message, Reply, Router};
 pub use topology::Topology;

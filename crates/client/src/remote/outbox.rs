@@ -28,8 +28,12 @@ pub struct Errand {
 /// What to send, given the late reply to an earlier call or that none will come.
 type Sequel = Box<dyn FnOnce(Option<Value>) -> Vec<Errand> + Send>;
 
+/// The key and ID of each charge that a settlement sets.
+pub type Subject = Vec<(Arc<[u8]>, Vec<u8>)>;
+
 struct Kept {
     since: Instant,
+    subject: Option<Subject>,
     key: Arc<[u8]>,
     /// The sequel waits for this, so that it cannot overtake the earlier call.
     late: Option<LateReply>,
@@ -39,7 +43,7 @@ struct Kept {
 
 impl Kept {
     fn new(key: Arc<[u8]>, late: Option<LateReply>, sequel: Sequel) -> Self {
-        Self { since: Instant::now(), key, late, overtaken: None, sequel }
+        Self { since: Instant::now(), subject: None, key, late, overtaken: None, sequel }
     }
 
     /// An errand that is to be sent again, unless its late reply shows that it ran.
@@ -76,6 +80,21 @@ impl<L: Link> Outbox<L> {
         let Err((kept, _)) = self.attempt(errand).await else { return true };
         self.keep(kept);
         false
+    }
+
+    /// Keeps a settlement that its caller has tried to send.
+    pub fn send_again(self: &Arc<Self>, errand: Errand, subject: Subject, late: Option<LateReply>) {
+        self.keep(Kept { subject: Some(subject), ..Kept::again(errand, late) });
+    }
+
+    /// Lets go of a kept settlement, which would otherwise undo a newer one.
+    pub fn forget(&self, subject: &Subject) {
+        let mut queue = lock(&self.queue);
+        let before = queue.kept.len();
+        queue.kept.retain(|_, kept| kept.subject.as_ref() != Some(subject));
+        let forgotten = before - queue.kept.len();
+        drop(queue);
+        self.count(-(forgotten as i64), 0);
     }
 
     /// Keeps what must follow a call for `key` that went unanswered.
@@ -161,7 +180,7 @@ impl<L: Link> Outbox<L> {
             if let Err((again, is_out)) = self.attempt(errand).await {
                 slots_out.extend(is_out.then_some(slot));
                 self.count(1, 0);
-                self.push(Kept { since: kept.since, ..again });
+                self.push(Kept { since: kept.since, subject: kept.subject.clone(), ..again });
             }
         }
         self.count(-1, 0);

@@ -117,6 +117,46 @@ fn a_hold_that_the_fallback_admitted_is_recorded_when_the_server_is_back() {
 }
 
 #[test]
+fn so_is_a_request_that_settles_in_an_outage() {
+    let mut server = Server::start();
+    with_both_clients!(vec![server.url()], hasty(Fallback::Open), |client, wait| {
+        server.kill();
+        let limiter = Limiter::new(&client, "tokens", config(100));
+        for units in [20, 70] {
+            let decision = wait!(limiter.submit(limiter.request(units).id("job").settle()));
+            assert_eq!(decision.unwrap().source(), Source::Assumed);
+        }
+        server.restart();
+        wait_until("it is sent", || client.outage_counts().kept == 0);
+        assert_eq!(used(&server, "tokens", "1/h"), 70);
+    });
+}
+
+#[test]
+fn a_newer_settlement_replaces_one_that_is_kept() {
+    // Nothing runs this runtime's tasks between calls, so what is kept stays put.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let client = AsyncClient::open(nowhere()[0].as_str(), patient_or(Fallback::Open)).unwrap();
+    let limiter = Limiter::new(&client, "tokens", config(100));
+    for id in ["a", "a", "b"] {
+        let decision = runtime.block_on(limiter.submit(limiter.request(1).id(id).settle()));
+        assert!(decision.unwrap().is_admitted());
+    }
+    assert_eq!(client.outage_counts().kept, 2);
+}
+
+#[test]
+fn a_shadow_that_had_no_room_is_not_charged_by_the_settlement() {
+    let server = Server::start();
+    let client = Client::open(server.url(), patient()).unwrap();
+    let shadow = |key, limit| Limit::new(key, config(limit).shadow()).named("tokens").cost(10);
+    let mut hold = client.hold(&Plan::new([shadow("full", 5), shadow("free", 50)])).unwrap().1;
+    hold.as_mut().unwrap().report("tokens", 7).unwrap();
+    assert_eq!(hold.unwrap().settle(), Settlement::Recorded);
+    assert_eq!(["full", "free"].map(|key| used(&server, key, "1/h")), [0, 7]);
+}
+
+#[test]
 fn no_more_than_ten_thousand_are_kept_and_the_oldest_go() {
     let mut server = Server::start();
     let client = Client::open(server.url(), hasty(Fallback::Open)).unwrap();
