@@ -161,3 +161,20 @@ fn a_settlement_or_renewal_under_a_longer_rule_keeps_its_units_for_that_rule() {
 fn a_shadow_is_settled_as_any_limit_is() {
     play_each(VARIANTS, "CHARGE k 1h 1 COST 5 ID a SHADOW SETTLE AT 0 RETURN allowed,used => 1 5");
 }
+
+#[test]
+fn a_raised_charge_counts_for_its_own_window_when_another_rule_charged_last() {
+    play_alone(
+        "SW.ACQUIRE k 10/h ID x AT 0
+        SW.ACQUIRE k 100/s AT 60000
+        SW.SETTLE k x 10 AT 3000000 => 1
+        SW.ACQUIRE k 100/s AT 6599000
+        SW.INFO k 10/h AT 6599000 RETURN used == 11
+        SW.ACQUIRE day 1000/m COST 100 ID x AT 0
+        SW.ACQUIRE day 100000/d FIXED AT 1000
+        SW.SETTLE day x 5000 AT 50000 => 100
+        SW.ACQUIRE day 100000/d FIXED AT 100000 RETURN used => 5002
+        SW.INFO day 1000/m AT 109999 RETURN used == 5001
+        SW.INFO day 1000/m AT 110000 RETURN used == 1",
+    );
+}

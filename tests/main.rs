@@ -5,6 +5,7 @@ mod arguments;
 mod bans;
 mod calendar;
 mod citizen;
+mod clocks;
 mod cluster;
 mod durability;
 mod examples;

@@ -6,6 +6,7 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
+use sliding_window_core::limit::Zone;
 use sliding_window_harness::root;
 use uuid::Uuid;
 
@@ -49,4 +50,10 @@ fn every_example_gives_the_reply_that_it_shows() {
         }
     }
     assert!(blocks >= 12, "only {blocks} examples were found");
+}
+
+#[test]
+fn it_names_the_zone_database_that_is_built_in() {
+    let page = std::fs::read_to_string(root().join("docs/commands.md")).unwrap();
+    assert!(page.contains(&format!("IANA database {}", Zone::database_version())));
 }

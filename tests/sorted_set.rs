@@ -5,6 +5,7 @@ use sliding_window_harness::lua;
 use uuid::Uuid;
 
 use crate::support::*;
+use crate::transcript::*;
 
 #[test]
 fn the_script_and_the_module_take_turns_as_the_script_alone_decides() {
@@ -69,4 +70,31 @@ fn a_retried_reservation_keeps_its_turn() {
             [1, 0, 55_000, 115_000]
         );
     });
+}
+
+#[test]
+fn a_scripts_set_with_no_expiry_gets_one_that_outlives_its_ban_and_its_units() {
+    for_each([LOG], |redis, _| {
+        redis.run(&format!("ZADD k {T0} a"));
+        assert_eq!(redis.int(&format!("SW.ACQUIRE k 1h 1 BAN 1s AT {T0}")), 0);
+        assert!((HOUR..=2 * HOUR).contains(&redis.int("PTTL k")));
+    });
+}
+
+#[test]
+fn a_window_is_not_on_trial_until_a_backlog_has_gone() {
+    for_each([LOG], |redis, _| {
+        let now = server_now(redis);
+        redis
+            .pipeline::<i64>((0..1500).map(|member| format!("ZADD k {} {member}", now - 9 * HOUR)));
+        redis.run(&format!("ZADD k {} longer", now - 90 * MINUTE));
+        redis.run(&format!("PEXPIREAT k {}", now + 110 * MINUTE));
+        assert_eq!(redis.pipeline::<i64>(vec!["SW.ACQUIRE k 1h 9".into(); 4]), [1; 4]);
+        assert_eq!((redis.int("ZCARD k"), redis.int("ZRANK k longer")), (5, 0));
+    });
+}
+
+#[test]
+fn a_set_in_any_unit_asks_for_a_rule() {
+    play_alone("SW.ACQUIRE k 1h 5 SCORES s \n SW.INFO k !! ERR ... rule");
 }

@@ -1,4 +1,4 @@
-//! A call's own rule holds, whatever other windows, bookings and clocks the key has seen.
+//! A call's own rule holds, whatever other windows and bookings the key has seen.
 
 use crate::support::*;
 use crate::transcript::*;
@@ -226,37 +226,14 @@ fn a_booking_counts_against_exactly_the_calls_that_could_share_its_window() {
 }
 
 #[test]
-fn a_stamp_from_a_wild_clock_holds_nothing() {
-    for (cost, count) in [(90, 1), (1, 90)] {
-        each(VARIANTS, |redis, variant| {
-            let start = server_now(redis) / 200 * 200;
-            let wild = format!("CHARGE wild 200ms 100 COST {cost} AT {}", start + 365 * DAY);
-            let steady = |key: &'static str| {
-                (0..1000).map(move |call| format!("CHARGE {key} 200ms 100 AT {}", start + call))
-            };
-            // No key expires inside a transaction, however slow the machine is.
-            let mut calls = redis::pipe();
-            for call in vec![wild; count].into_iter().chain(steady("wild")).chain(steady("sane")) {
-                calls.add_command(command(&variant.spell(&call)));
-            }
-            let replies: Vec<i64> = calls.atomic().query(&mut **redis).unwrap();
-            let (wild, sane) = replies[count..].split_at(1000);
-            assert!(wild == sane && wild.iter().sum::<i64>() >= 490);
-            assert!(redis.int("PTTL wild") <= 400);
-        });
-    }
-}
-
-#[test]
-fn a_clock_that_is_ahead_wipes_nothing_that_counts_for_the_others() {
-    each(VARIANTS, |redis, variant| {
-        let now = server_now(redis);
-        let transcript = format!(
-            "CHARGE k 30d 1 AT {now} => 1
-            CHARGE k 30d 1 AT {} => 1
-            CHARGE k 30d 1 AT {now} => 0",
-            now + 365 * DAY
-        );
-        variant.play(redis, &transcript);
-    });
+fn windows_that_take_turns_for_years_both_hold() {
+    let turn = |day: i64| {
+        let now = day * DAY;
+        format!("SW.ACQUIRE k 1000/200d AT {now} \n SW.ACQUIRE k 100/s AT {} \n", now + 1)
+    };
+    let turns = String::from_iter((0..=1100).step_by(100).map(turn));
+    let later = 1102 * DAY;
+    play_alone(&format!(
+        "{turns} SW.ACQUIRE k 100/s AT {later} \n SW.AVAILABLE k 1000/200d AT {later} == 995"
+    ));
 }

@@ -197,7 +197,8 @@ impl Ledger for Hash<'_> {
     fn commit(&mut self, write: &Write<'_>) {
         let (set, mut removed) = match &write.edit {
             Some(Edit::Charge(charge)) => self.charge(charge),
-            Some(_) => {
+            Some(Edit::Amend { .. }) => unreachable!("the key has moved"),
+            Some(Edit::Clear) => {
                 self.header = Header::default();
                 return self.key.unlink();
             }

@@ -62,7 +62,7 @@ impl<'a> SortedSet<'a> {
         };
         if let Some(Limit { storage: Storage::Scores(unit), .. }) = limit {
             set.scale = Scale(*unit);
-        } else if purpose == Purpose::Amend {
+        } else if limit.is_none() && purpose != Purpose::Pack {
             set.scale = set.find_scale();
         }
         if len > 0 {
@@ -172,13 +172,6 @@ impl<'a> SortedSet<'a> {
         expiry.filter(|_| was_emptied)
     }
 
-    fn release(&mut self, name: &[u8]) -> Option<i64> {
-        self.key.remove_members(&[Text::new(name)]);
-        self.newest = None;
-        self.recount();
-        None
-    }
-
     fn recount(&mut self) {
         self.counted = None;
         self.count_members();
@@ -252,7 +245,11 @@ impl Ledger for SortedSet<'_> {
     fn commit(&mut self, write: &Write<'_>) {
         let lost_expiry = match &write.edit {
             Some(Edit::Charge(charge)) => self.charge(charge),
-            Some(Edit::Amend { name, .. }) => self.release(name),
+            Some(Edit::Amend { name, .. }) => {
+                self.key.remove_members(&[Text::new(name)]);
+                self.newest = None;
+                return self.recount();
+            }
             Some(Edit::Clear) => return self.key.unlink(),
             None => None,
         };

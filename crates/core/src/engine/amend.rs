@@ -1,7 +1,7 @@
 //! The calls that change a key without a rule: settling, refunds, bans, overrides and resets.
 
 use super::clock::Clock;
-use super::ledger::{Charge, Edit, Event, Held, Ledger, Write};
+use super::ledger::{Charge, Edit, Event, Held, KEEP_ALL, Ledger, Write};
 use super::lifetime::Life;
 use super::meter::Meter;
 use super::placing::{Placing, moves_to};
@@ -71,24 +71,32 @@ fn settle<'a>(
     if after.units <= before.units {
         return writes::in_place(name, change, event, now);
     }
-    let (record, held) =
-        (&Record::read(ledger, clock), Held { time: now, stamp: now, entry: now, ..after });
+    let mut record = Record::read(ledger, clock);
+    // The charge may be of another window than the recorded one.
+    record.terms.iter_mut().for_each(|terms| terms.keep_moved(before.time));
+    let (record, held) = (&record, Held { time: now, stamp: now, entry: now, ..after });
+    let mut terms = record.to_terms();
     if let Some(rule) = &record.rule(ledger) {
         let meter = &Meter::of(rule, now);
         let placing = Placing { record, rule, meter, event, may_drop: false };
-        return match !before.is_pooled && moves_to(meter, &before, now) {
-            true => Some(placing.place(ledger, Some(name), held, Some(before))),
-            false => placing.amend(ledger, name, change),
-        };
-    }
-    if before.entry >= now {
+        if !before.is_pooled && moves_to(meter, &before, now) {
+            return Some(placing.place(ledger, Some(name), held, Some(before)));
+        }
+        // Format 2 did not pool its `FIXED` charges, but stamped them with their period's end.
+        let is_fixed = before.is_pooled || before.entry == meter.stamp(before.entry);
+        if !meter.is_fixed() || is_fixed || before.entry >= now {
+            return placing.amend(ledger, name, change);
+        }
+        terms.frozen = terms.frozen.max(Some(now));
+    } else if before.entry >= now {
         return writes::in_place(name, change, event, now);
+    } else {
+        // With no rule to go by, the key lives as long after the charge as it was going to.
+        let life =
+            record.death.map_or(0, |death| (death - before.time).clamp(0, 2 * MAX_SPAN as i64));
+        terms.keep(InUse { lookback: MAX_STAMP, term: Term::starting(now, life) });
     }
-    // With no rule to go by, the key lives as long after the charge as it was going to.
-    let life = record.death.map_or(0, |death| (death - before.time).clamp(0, 2 * MAX_SPAN as i64));
-    let mut terms = record.to_terms();
-    terms.keep(InUse { lookback: MAX_STAMP, term: Term::starting(now, life) });
-    let (name, replaces, horizon, drop_through) = (Some(name), Some(before), -1, -1);
+    let (name, replaces, horizon, drop_through) = (Some(name), Some(before), KEEP_ALL, KEEP_ALL);
     let edit =
         Edit::Charge(Charge { held, name, replaces, horizon, drop_through, ..Charge::default() });
     Some(Write {

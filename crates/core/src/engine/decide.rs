@@ -34,7 +34,6 @@ pub type Choice = fn(&Reading<'_>) -> bool;
 
 pub const ENFORCED: Choice = |reading| !reading.limit.shadow;
 
-#[inline(always)]
 pub fn verdict<L: Ledger>(readings: &[Reading<'_>], ledgers: &mut [L]) -> Verdict {
     if let Some(delay) = delay(readings, ledgers, ENFORCED, 0) {
         return Verdict::Admitted { delay };
@@ -45,14 +44,12 @@ pub fn verdict<L: Ledger>(readings: &[Reading<'_>], ledgers: &mut [L]) -> Verdic
 }
 
 /// The delay, of at least `least`, with which this limit alone would admit the call.
-#[inline(always)]
 pub fn own_delay<L: Ledger>(reading: &Reading<'_>, ledger: &mut L, least: i64) -> Option<i64> {
     delay(from_ref(reading), from_mut(ledger), |_| true, least)
         .filter(|_| reading.cheaper_first_cost().is_none())
 }
 
 /// The same for all the `chosen` limits.
-#[inline(always)]
 fn delay<L: Ledger>(
     readings: &[Reading<'_>],
     ledgers: &mut [L],

@@ -16,7 +16,6 @@ impl<L: Ledger> Ledgers for [L; 1] {
     type Ledger = L;
     type Each<T> = [T; 1];
 
-    #[inline(always)]
     fn each<T>(&mut self, mut step: impl FnMut(usize, &mut L) -> T) -> [T; 1] {
         [step(0, &mut self[0])]
     }

@@ -9,6 +9,9 @@ use crate::limit::Stamp;
 /// The most units in one key, whether they count or not. The packed store sums them in 56 bits.
 pub const MAX_TOTAL: u64 = 1 << 55;
 
+/// To drop through this stamp is to drop nothing.
+pub const KEEP_ALL: Stamp = -1;
+
 /// One key: a time-ordered record of `(stamp, units)`, the charges in it that have names, its
 /// notes and its expiry.
 ///
@@ -50,6 +53,11 @@ pub trait Ledger {
     fn receipt(&self, held: &Held) -> ReceiptText {
         Receipt::new(held, self.salt().unwrap_or_default(), rand::random()).to_text()
     }
+}
+
+/// Whether a key is a sorted set, and stays one when it is given a charge of `units`.
+pub fn stays_a_set(ledger: &impl Ledger, units: u64) -> bool {
+    ledger.salt().is_none() && units <= 1
 }
 
 /// What one call changes in one key. `None` leaves that part as it is.

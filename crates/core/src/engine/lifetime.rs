@@ -21,7 +21,6 @@ pub struct Life {
 impl Life {
     /// For a charge at `stamp`: two windows, or through the next period. Half a window is kept in hand
     /// for `AT`, which may run somewhat slower than the server's clock.
-    #[inline(always)]
     pub fn of_charge(meter: &Meter, clock: Clock, stamp: Stamp) -> Self {
         let window = meter.window();
         if meter.is_fixed() {
@@ -34,9 +33,12 @@ impl Life {
     }
 
     pub fn of_terms(terms: &Terms) -> Self {
-        let life = |term: Term, margin: i64| Self {
-            least: term.until - terms.clock.drift(term.length()),
-            given: term.until + term.length().min(margin),
+        let life = |term: Term, margin: i64| {
+            let until = term.end_from(terms.clock.now);
+            Self {
+                least: until - terms.clock.drift(term.length()),
+                given: until + term.length().min(margin),
+            }
         };
         let windows = terms.windows.iter().map(|window| life(window.term, 0));
         let strikes = terms.strikes.as_ref().map(|strikes| strikes.term);

@@ -24,7 +24,6 @@ pub struct Usage {
 
 impl Meter {
     /// The meter of a rule's longest window, which rules a key's life.
-    #[inline(always)]
     pub fn of(rule: &Rule, now: i64) -> Self {
         let (Quota { limit, window }, algorithm) = (rule.longest(), rule.algorithm);
         let present = match algorithm {
@@ -59,7 +58,6 @@ impl Meter {
     }
 
     /// The first and last of the times that share a stamp with `time`. The last is the stamp.
-    #[inline(always)]
     pub fn bucket(&self, time: i64) -> (i64, Stamp) {
         if matches!(self.algorithm, Algorithm::Log) {
             (time, time)
@@ -71,13 +69,11 @@ impl Meter {
     }
 
     /// The stamp of a charge made at `time`.
-    #[inline(always)]
     pub fn stamp(&self, time: i64) -> Stamp {
         self.bucket(time).1
     }
 
     /// The latest stamp that has stopped counting at `time`.
-    #[inline(always)]
     pub fn horizon(&self, time: i64) -> Stamp {
         match self.algorithm {
             Algorithm::Log | Algorithm::Buckets(_) => time - self.window(),
@@ -87,7 +83,6 @@ impl Meter {
     }
 
     /// The latest stamp that is of no more use at `time`. `FIXED` still tells of the period before.
-    #[inline(always)]
     pub fn droppable(&self, time: i64) -> Stamp {
         self.horizon(time) - if self.is_fixed() { self.longest_period() } else { 0 }
     }
@@ -118,7 +113,6 @@ impl Meter {
     }
 
     /// The first time at which an entry with this stamp is past the horizon.
-    #[inline(always)]
     pub fn end_of(&self, stamp: Stamp) -> i64 {
         match self.algorithm {
             Algorithm::Log | Algorithm::Buckets(_) => stamp + self.window(),
@@ -127,7 +121,6 @@ impl Meter {
         }
     }
 
-    #[inline(always)]
     pub fn usage(&self, ledger: &mut impl Ledger, time: i64) -> Usage {
         let is_booked = ledger.has_after(self.stamp(time));
         let ahead = if is_booked { ledger.units_after(self.reach(time)) } else { 0 };
@@ -135,7 +128,6 @@ impl Meter {
     }
 
     /// The usage at `time` if the newest `ahead` units are left out.
-    #[inline(always)]
     pub fn usage_without(&self, ledger: &mut impl Ledger, time: i64, ahead: u64) -> Usage {
         let used = if matches!(self.algorithm, Algorithm::Weighted) {
             let (previous, current) = self.two_counts(ledger, time, ahead);

@@ -63,7 +63,6 @@ pub(super) fn read_rule(bytes: &[u8]) -> Option<Rule> {
     Some(Rule { quotas: reader.quotas(head / 4)?, algorithm }).filter(|rule| rule.check().is_ok())
 }
 
-#[inline(always)]
 pub(super) fn is_rule(bytes: &[u8], rule: &Rule) -> bool {
     let (mut stored, mut difference) = (bytes.iter(), 0);
     write_rule(rule, &mut |byte| difference |= stored.next().map_or(1, |stored| stored ^ byte));
@@ -97,7 +96,6 @@ pub(super) fn write(terms: &Terms, rule: Option<&Rule>) -> Vec<u8> {
     bytes
 }
 
-#[inline(always)]
 fn write_rule(rule: &Rule, out: &mut impl FnMut(u8)) {
     let head = 4 * rule.quotas.len() as i64;
     match rule.algorithm {
@@ -113,7 +111,6 @@ fn write_rule(rule: &Rule, out: &mut impl FnMut(u8)) {
     write_quotas(&rule.quotas, out);
 }
 
-#[inline(always)]
 fn write_quotas(quotas: &[Quota], out: &mut impl FnMut(u8)) {
     for Quota { limit, window } in quotas {
         let window = window.months().map_or(2 * window.millis(), |months| 2 * months + 1);
@@ -121,7 +118,6 @@ fn write_quotas(quotas: &[Quota], out: &mut impl FnMut(u8)) {
     }
 }
 
-#[inline(always)]
 fn put<const N: usize>(out: &mut impl FnMut(u8), numbers: [i64; N]) {
     for number in numbers {
         varint::encode(number.max(0) as u64, out);

@@ -2,7 +2,7 @@
 
 use arrayvec::ArrayVec;
 
-use super::ledger::{Charge, Edit, Event, Held, Ledger, Write};
+use super::ledger::{Charge, Edit, Event, Held, KEEP_ALL, Ledger, Write, stays_a_set};
 use super::lifetime::Life;
 use super::meter::Meter;
 use super::record::Record;
@@ -28,7 +28,6 @@ pub struct Placing<'r> {
 
 impl Placing<'_> {
     /// Gives `held` an entry at its time.
-    #[inline(always)]
     pub fn place<'a>(
         self,
         ledger: &mut impl Ledger,
@@ -41,7 +40,9 @@ impl Placing<'_> {
         let (mut entry, mut absorbs, mut notes) = (stamp, None, None);
         let witness =
             ledger.salt().is_none().then(|| witness::after_charge(record, meter, ledger, stamp));
-        let (expiry, droppable) = if let Some(witness) = witness.filter(|_| held.units == 1) {
+        let (expiry, droppable) = if let Some(witness) =
+            witness.filter(|_| stays_a_set(ledger, held.units))
+        {
             witness
         } else {
             let far = (held.time > now && stamp > meter.reach(now)).then_some(stamp);
@@ -60,7 +61,7 @@ impl Placing<'_> {
             let life = terms.map_or(life, |terms| life.and(Life::of_terms(terms)));
             (life.expiry(record), terms.map_or(Stamp::MAX, Terms::droppable))
         };
-        let horizon = if self.may_drop { self.horizon(ledger) } else { -1 };
+        let horizon = if self.may_drop { self.horizon(ledger) } else { KEEP_ALL };
         let drop_through = horizon.min(droppable);
         let landmarks = landmarks(self.rule, meter, [now, held.time], drop_through);
         let held = Held { stamp, entry, is_pooled: meter.is_fixed(), ..held };
@@ -82,7 +83,7 @@ impl Placing<'_> {
         if held.units == 0 || held.entry <= meter.horizon(now) {
             return write;
         }
-        let is_new = (ledger.salt().is_some() || held.units > 1) && !record.has_rule(ledger, rule);
+        let is_new = !stays_a_set(ledger, held.units) && !record.has_rule(ledger, rule);
         let notes = is_new.then(|| notes::write(&self.revise(ledger, None, false), Some(rule)));
         let life = Life::of_charge(meter, record.clock.back_to(held.time), held.entry);
         let expiry = Life { least: life.least - drift, ..life }.expiry(record);
@@ -91,7 +92,6 @@ impl Placing<'_> {
     }
 
     /// A caller whose clock is ahead must not wipe what counts for everyone else.
-    #[inline(always)]
     fn horizon(self, ledger: &mut impl Ledger) -> Stamp {
         let (now, server) = (self.record.clock.now, self.record.clock.server);
         let is_ahead = now > server && self.meter.usage(ledger, server).used > 0;
@@ -99,7 +99,6 @@ impl Placing<'_> {
     }
 
     /// Whether the key's notes have the rule, and nothing that has ended.
-    #[inline(always)]
     fn is_recorded(self, ledger: &impl Ledger) -> bool {
         let is_stale = |terms: &Terms| terms.is_stale || self.still_frozen(terms) != terms.frozen;
         !self.record.terms.as_deref().is_some_and(is_stale)
@@ -122,7 +121,7 @@ impl Placing<'_> {
         if !recorded.is_some_and(|recorded| recorded.is_like(meter)) {
             terms.frozen = meter.is_fixed().then(|| self.last_foreign(ledger)).flatten();
             if let Some(recorded) = &recorded
-                && let Some(newest) = record.newest(recorded, ledger)
+                && let Some(newest) = record.newest_in_use(recorded, ledger)
             {
                 terms.keep_for(recorded, newest);
             }
@@ -158,7 +157,6 @@ impl Placing<'_> {
 }
 
 /// Where the next call will sum from, after a charge at `time` that leaves the entries past `dropped`.
-#[inline(always)]
 pub fn landmarks(
     rule: &Rule,
     meter: &Meter,

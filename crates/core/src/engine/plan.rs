@@ -1,7 +1,7 @@
 //! What each limit writes, once the call is decided.
 
 use super::decide::{Standing, Verdict, own_delay};
-use super::ledger::{Edit, Event, Held, Ledger, Write};
+use super::ledger::{Edit, Event, Held, Ledger, Write, stays_a_set};
 use super::lifetime::Life;
 use super::placing::{Placing, moves_to};
 use super::reading::Reading;
@@ -59,7 +59,6 @@ impl Plan<'_> {
     }
 
     /// Refuses a write that the key has no room for.
-    #[inline(always)]
     pub fn check(&self, reading: &Reading<'_>, ledger: &mut impl Ledger) -> Result<(), Error> {
         let Some(edit) = self.write.as_ref().and_then(|write| write.edit.as_ref()) else {
             return Ok(());
@@ -86,7 +85,6 @@ fn shadow<'a>(reading: &Reading<'a>, ledger: &mut impl Ledger, least: i64) -> Pl
     })
 }
 
-#[inline(always)]
 fn go_ahead<'a>(reading: &Reading<'a>, ledger: &mut impl Ledger, delay: i64) -> Plan<'a> {
     let Reading { record, meter, limit, demand, now, earlier, .. } = reading;
     let (standing, event, change) = match reading.mode {
@@ -102,7 +100,7 @@ fn go_ahead<'a>(reading: &Reading<'a>, ledger: &mut impl Ledger, delay: i64) -> 
         }
         (Change::Amend(held), Some((name, before))) => {
             // A sorted set cannot forget a member's name.
-            let lapse = lapse(held).filter(|_| ledger.salt().is_some() || held.units > 1);
+            let lapse = lapse(held).filter(|_| !stays_a_set(ledger, held.units));
             placing.amend(ledger, name, [before, Held { lapse, ..held }])
         }
         _ => None,
@@ -111,7 +109,6 @@ fn go_ahead<'a>(reading: &Reading<'a>, ledger: &mut impl Ledger, delay: i64) -> 
 }
 
 /// For a call that goes ahead at `time`.
-#[inline(always)]
 fn admission(reading: &Reading<'_>, time: i64) -> Change {
     let (cost, moves) = (reading.demand.cost.get(), reading.moving().is_some());
     match reading.earlier {
@@ -146,7 +143,6 @@ fn settlement(reading: &Reading<'_>) -> Change {
 }
 
 /// A denial writes only to count toward a ban, or to make true the wait that it gives.
-#[inline(always)]
 fn denial<'a>(
     reading: &Reading<'a>,
     ledger: &mut impl Ledger,
@@ -190,6 +186,8 @@ fn strike_or_extend(
     let mut terms = record.to_terms();
     let strike = ban.and_then(|ban| terms.strike(ban, meter.present_window(), demand.id));
     let event = strike.or(must_write.then_some(Event::Expire))?;
+    // A script's set may have no expiry, and is about to get one.
+    let newest = newest.or_else(|| record.death.is_none().then(|| record.newest(meter, ledger))?);
     newest.into_iter().for_each(|newest| terms.keep_for(meter, newest));
     let life = newest.map(|newest| Life::of_charge(meter, record.clock.back_to(newest), newest));
     Some(writes::of_terms(record, &terms, life.unwrap_or_default(), ledger, event))

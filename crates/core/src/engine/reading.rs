@@ -31,7 +31,6 @@ pub struct Reading<'a> {
 
 impl<'a> Reading<'a> {
     /// `claim` is of a request that has passed its check.
-    #[inline(always)]
     pub fn new(claim: &'a Claim<'a>, mode: Mode, ledger: &mut impl Ledger, clock: Clock) -> Self {
         match claim.demand.id {
             None => Self::without_id(&claim.limit, &claim.demand, mode, ledger, clock),
@@ -39,7 +38,6 @@ impl<'a> Reading<'a> {
         }
     }
 
-    #[inline(always)]
     fn without_id(
         limit: &'a Limit<'a>,
         demand: &'a Demand<'a>,

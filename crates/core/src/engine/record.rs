@@ -24,7 +24,6 @@ pub fn recorded_rule(ledger: &impl Ledger, clock: Clock) -> Option<Rule> {
 }
 
 impl Record {
-    #[inline(always)]
     pub fn read(ledger: &impl Ledger, clock: Clock) -> Self {
         let death = ledger.expiry().map(|expiry| clock.to_call(expiry));
         let (terms, rule_start) = match ledger.notes() {
@@ -41,7 +40,6 @@ impl Record {
     }
 
     /// Whether that is `rule`. Every charge asks, and comparing is quicker than decoding.
-    #[inline(always)]
     pub fn has_rule(&self, ledger: &impl Ledger, rule: &Rule) -> bool {
         notes::is_rule(&ledger.notes()[self.rule_start..], rule)
     }
@@ -68,7 +66,6 @@ impl Record {
     }
 
     /// `quota`, with the limit that is in force at `time`.
-    #[inline(always)]
     pub fn in_force(&self, quota: Quota, time: i64) -> Quota {
         self.terms.as_ref().and_then(|_| self.overridden(quota, time)).unwrap_or(quota)
     }
@@ -83,13 +80,20 @@ impl Record {
     /// No booking is later than this, if the key can tell. Only a wrong clock or an edit by hand
     /// can have put a stamp past it.
     pub fn last_booking(&self) -> Option<i64> {
-        let ends = |terms: &Terms| terms.windows.iter().map(|window| window.term.until).max();
-        self.terms.as_deref().and_then(ends).max(self.death)
+        let windows = self.terms.iter().flat_map(|terms| &terms.windows);
+        windows.map(|window| window.term.end_from(self.clock.now)).max().max(self.death)
     }
 
     /// The latest stamp that the key must outlive. One from a wrong clock could keep it for years.
     pub fn newest(&self, meter: &Meter, ledger: &mut impl Ledger) -> Option<Stamp> {
         let bound = meter.reach(self.clock.now).max(self.last_booking().unwrap_or(0));
         entries::last_through(ledger, bound)
+    }
+
+    /// The same, or a later one that counts on the server's clock while the call's is behind.
+    pub fn newest_in_use(&self, meter: &Meter, ledger: &mut impl Ledger) -> Option<Stamp> {
+        let server = self.clock.server;
+        let on_server = entries::last_through(ledger, meter.reach(server));
+        self.newest(meter, ledger).max(on_server.filter(|&stamp| meter.last_use(stamp) > server))
     }
 }

@@ -73,7 +73,6 @@ pub enum Amendment<'a> {
 impl Request<'_> {
     /// Refuses the combinations that make no sense. A request must pass before it is run.
     /// `charges` is false for a read.
-    #[inline(always)]
     pub fn check(&self, charges: bool) -> Result<(), Error> {
         if !(1..=MAX_LIMITS).contains(&self.claims.len()) {
             return Err(Error::LimitCount);
@@ -90,7 +89,6 @@ impl Request<'_> {
 }
 
 impl Claim<'_> {
-    #[inline(always)]
     pub(crate) fn check(&self, mode: Mode, charges: bool) -> Result<(), Error> {
         let Self { limit, demand, .. } = self;
         limit.rule.check()?;

@@ -41,7 +41,7 @@ pub struct Term {
     pub until: i64,
 }
 
-/// During the term, a caller may look this far back.
+/// From a window's latest charge until it is out of use, a caller may look this far back.
 #[derive(Clone, Copy, Debug)]
 pub struct InUse {
     pub lookback: i64,
@@ -75,12 +75,20 @@ impl Term {
         self.until - self.from
     }
 
+    /// Its end, seen from `now`. To a clock that is far behind, it could seem to have years to run.
+    pub fn end_from(self, now: i64) -> i64 {
+        self.until.min(now + self.length())
+    }
+
     fn has(self, time: i64) -> bool {
         (self.from..self.until).contains(&time)
     }
 
-    fn join(self, other: Self) -> Self {
-        Self { from: self.from.min(other.from), until: self.until.max(other.until) }
+    /// From the later start, unless only that one is from a clock that is ahead of the server's.
+    fn join(self, other: Self, server: i64) -> Self {
+        let (earlier, later) = (self.from.min(other.from), self.from.max(other.from));
+        let from = if (earlier..later).contains(&server) { earlier } else { later };
+        Self { from, until: self.until.max(other.until) }
     }
 }
 
@@ -114,8 +122,19 @@ impl Terms {
 
     /// Notes that `meter` needs the key for as long as it has a use for the entry at `stamp`.
     pub fn keep_for(&mut self, meter: &Meter, stamp: Stamp) {
-        let term = Term { from: stamp.min(self.clock.now), until: meter.last_use(stamp) };
+        let Clock { now, server } = self.clock;
+        let latest = if meter.bucket(stamp).0 <= server { server } else { now.max(server) };
+        let term = Term { from: stamp.min(latest), until: meter.last_use(stamp) };
         self.keep(InUse { lookback: meter.lookback(), term });
+    }
+
+    /// Notes that a charge has moved from `time` to now, for each window that may have made it.
+    pub fn keep_moved(&mut self, time: i64) {
+        for InUse { lookback, term } in self.windows.iter_mut().filter(|it| time <= it.term.from) {
+            let more = if *lookback == MAX_STAMP { term.length() } else { *lookback };
+            term.until = term.until.max(self.clock.now + more);
+            self.is_stale = true;
+        }
     }
 
     /// The longest window has a term of its own, so that shorter ones cannot keep it in use.
@@ -128,7 +147,7 @@ impl Terms {
             let is_full = self.windows.is_full();
             match self.windows.last_mut() {
                 Some(longer) if is_full || longer.lookback == window.lookback => {
-                    longer.term = longer.term.join(window.term);
+                    longer.term = longer.term.join(window.term, self.clock.server);
                 }
                 _ => self.windows.push(window),
             }

@@ -18,7 +18,6 @@ use super::terms::Terms;
 use super::{Effect, Outcome, report};
 
 /// `None`, with nothing changed, for any other call.
-#[inline(always)]
 pub fn charge_as_usual(
     claim: &Claim<'_>,
     options: &Options,

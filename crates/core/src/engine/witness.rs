@@ -11,10 +11,13 @@
 //!   would have moved the expiry by then, or is out of use.
 
 use super::entries;
-use super::ledger::Ledger;
+use super::ledger::{KEEP_ALL, Ledger};
 use super::meter::Meter;
 use super::record::Record;
 use crate::limit::Stamp;
+
+/// One charge can drop this many entries.
+const FEW: u64 = 100;
 
 /// The expiry to set after a charge at `stamp`, and the latest stamp that no other window can need.
 pub fn after_charge(
@@ -44,11 +47,16 @@ pub fn after_charge(
         if gap == 2 * window || life <= window || (is_on_trial && has_passed(ledger)) {
             (own, Stamp::MAX)
         } else if is_on_trial {
-            (own + 1, Stamp::MIN)
+            (own + 1, KEEP_ALL)
         } else {
-            // A trial cannot start while there are bookings, since older entries are kept for those.
-            let expiry = death.max(own + if last > now { 3 } else { 1 });
-            (expiry ^ ((expiry - last + 1) & 1), now - life)
+            // A trial must start with no entry older than the key has left to live. Bookings keep
+            // such entries, and a charge drops only so many.
+            let mut backlog =
+                || ledger.units_after(-1).saturating_sub(ledger.units_after(now - life));
+            let may_start = last == now && (death > own + 1 || backlog() <= FEW);
+            let expiry = death.max(own + if may_start { 1 } else { 3 });
+            let is_gap_even = (expiry - last) % 2 == 0;
+            (expiry ^ i64::from(is_gap_even), now - life)
         };
     (set(expiry), droppable)
 }

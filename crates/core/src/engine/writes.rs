@@ -17,7 +17,8 @@ pub fn in_place(
     Some(Write { event, now, edit: Some(edit), ..Write::default() })
 }
 
-/// Records `terms`, and makes the key outlive them and `life`. An expiry that was removed stays so.
+/// Records `terms`, and makes the key outlive them and `life`. If a key that has notes has no
+/// expiry, someone removed it, and only a charge sets it again.
 pub fn of_terms(
     record: &Record,
     terms: &Terms,
@@ -25,7 +26,7 @@ pub fn of_terms(
     ledger: &mut impl Ledger,
     event: Event,
 ) -> Write<'static> {
-    let may_expire = record.death.is_some() || !exists(ledger);
+    let may_expire = record.death.is_some() || ledger.notes().is_empty();
     let expiry = life.and(Life::of_terms(terms)).expiry(record).filter(|_| may_expire);
     let notes = Some(notes::write(terms, record.rule(ledger).as_ref()));
     Write { event, now: record.clock.now, edit: None, notes, expiry }

@@ -36,7 +36,6 @@ pub struct Rule {
 
 impl Rule {
     /// The quota with the longest window, of a rule that has passed its check.
-    #[inline(always)]
     pub fn longest(&self) -> Quota {
         match self.quotas[..] {
             [only] => only,
@@ -45,7 +44,6 @@ impl Rule {
     }
 
     /// Whether the algorithm can count these windows.
-    #[inline(always)]
     pub fn check(&self) -> Result<(), Error> {
         let has_months = self.quotas.iter().any(|quota| quota.window.months().is_some());
         match (self.algorithm, self.quotas.len()) {

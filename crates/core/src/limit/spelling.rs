@@ -10,7 +10,7 @@ pub type Word = ArrayString<256>;
 pub const SECOND: u64 = 1000;
 pub const MINUTE: u64 = 60 * SECOND;
 pub const HOUR: u64 = 60 * MINUTE;
-pub const DAY: u64 = 24 * HOUR;
+pub const DAY: u64 = super::DAY as u64;
 
 #[derive(Clone, Copy)]
 pub enum Length {

@@ -6,7 +6,7 @@ use super::image::{Image, Memory};
 use super::name_leaf::{Leaf, Named};
 use super::node::Record;
 use crate::engine::{Held, Ledger, Salt};
-use crate::limit::{MAX_STAMP, Stamp};
+use crate::limit::Stamp;
 
 /// Writing a value again takes time, so one with more pages in use must be nearly all free for it.
 const FEW_PAGES: u32 = 512;
@@ -106,10 +106,9 @@ impl<I: Image> Packed<I> {
         let head =
             Head { salt: self.head.salt, new_notes: Some(self.notes().into()), ..Head::default() };
         let mut fresh = Packed { head, ..Packed::default() };
-        let ends =
-            names.iter().map(|named| (named.held.stamp, named.held.lapse.unwrap_or(MAX_STAMP)));
-        let ends = ends.reduce(|a, b| (a.0.max(b.0), a.1.max(b.1).min(MAX_STAMP)));
-        fresh.head.names = ends.map(|(newest, lapse)| Names { newest, lapse, ..index });
+        let mut index = Names { newest: 0, lapse: 0, ..index };
+        names.iter().for_each(|named| index.include(&named.held));
+        fresh.head.names = (!names.is_empty()).then_some(index);
         fresh.head.total = entries.iter().fold(0, |total, entry| total.saturating_add(entry.units));
         fresh.store_tail(&entries);
         drop(entries);

@@ -1,8 +1,8 @@
 //! The index of names: IDs, and the receipts of nameless charges that have been settled.
 //!
 //! It is a tree of keyed fingerprints. Nothing is written when a name lapses, or its entry is
-//! dropped. A leaf sheds its dead names when it needs the room, and is then shared out with those beside it if it
-//! is still crowded, or nearly empty.
+//! dropped. A leaf sheds its dead names when it needs the room, and is then shared out with those
+//! beside it if it is still crowded, or nearly empty.
 
 use arrayvec::ArrayVec;
 use siphasher::sip::SipHasher13;
@@ -27,6 +27,12 @@ pub struct Home {
 }
 
 impl Names {
+    /// Notes how long a name that is to be stored will last.
+    pub(super) fn include(&mut self, held: &Held) {
+        self.newest = self.newest.max(held.stamp);
+        self.lapse = self.lapse.max(held.lapse.unwrap_or(MAX_STAMP)).min(MAX_STAMP);
+    }
+
     pub(super) fn fingerprint(&self, name: &[u8]) -> u64 {
         SipHasher13::new_with_keys(self.secret, !self.secret).hash(name)
     }
@@ -87,10 +93,7 @@ impl<I: Image> Packed<I> {
     pub(super) fn put_name(&mut self, name: &[u8], held: Option<Held>) {
         let oldest = held.map_or(Stamp::MAX, |held| held.entry).min(self.head.front.stamp);
         let mut names = self.head.names.unwrap_or_else(|| self.new_names(oldest));
-        if let Some(held) = held {
-            names.newest = names.newest.max(held.stamp);
-            names.lapse = names.lapse.max(held.lapse.unwrap_or(MAX_STAMP)).min(MAX_STAMP);
-        }
+        held.iter().for_each(|held| names.include(held));
         self.head.names = Some(names);
         let home = self.home_of(&names, name);
         let named = held.map(|held| Named { fingerprint: home.fingerprint, held });
