@@ -104,10 +104,22 @@ fn an_id_deep_in_a_backlog_can_be_used_again() {
 }
 
 #[test]
+fn a_key_with_one_charge_is_small() {
+    let server = Server::start();
+    play(
+        &mut server.connect(),
+        "SW.ACQUIRE plain 100/h
+        STRLEN plain => 60
+        SW.ACQUIRE long 1000000000/366d
+        STRLEN long => 76
+        SW.ACQUIRE named 100/h COST 2 ID job
+        STRLEN named => 122",
+    );
+}
+
+#[test]
 fn a_packed_key_follows_its_live_entries() {
     for_each([LOG.packed()], |redis, kind| {
-        redis.run("SW.ACQUIRE one 366d 1000000000 PACKED");
-        assert_eq!(redis.int("STRLEN one"), 76);
         fill(redis, kind, ENTRIES, 1);
         assert!(redis.int("MEMORY USAGE k") < 3 * ENTRIES);
         // A trickle keeps the key from ever being wholly expired.

@@ -7,8 +7,9 @@ use arrayvec::ArrayVec;
 use crate::engine::Salt;
 use crate::limit::Stamp;
 
-/// The lengths that a head can have. They fill the server allocator's size classes.
-pub const HEAD_LENS: [usize; 6] = [60, 76, 92, 156, 220, FULL_HEAD];
+/// The lengths that a head can have. They fill the server allocator's size classes: 104 does so with
+/// a first name after it.
+pub const HEAD_LENS: [usize; 7] = [60, 76, 92, 104, 156, 220, FULL_HEAD];
 /// The head of a value with several pages, which would be dear to move, unless its notes need more.
 pub const FULL_HEAD: usize = 312;
 pub const LONGEST_HEAD: usize = 632;
