@@ -1,48 +1,16 @@
 //! The packed ledger against maps, at sizes where its trees are several levels deep.
 
+mod counting;
+
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
+use counting::Counting;
 use rand::prelude::*;
 use sliding_window_core::Error;
 use sliding_window_core::engine::{Charge, Edit, Held, Ledger, Write};
 use sliding_window_core::limit::Stamp;
-use sliding_window_core::packed::{Image, Packed};
-
-/// A seeded key that counts what would be replicated.
-struct Counting {
-    bytes: Vec<u8>,
-    random: StdRng,
-    replaced: usize,
-    edited: usize,
-}
-
-impl Image for Counting {
-    fn bytes(&self) -> &[u8] {
-        &self.bytes
-    }
-
-    fn edit(&mut self, range: Range<usize>) -> &mut [u8] {
-        self.edited += range.len();
-        self.bytes.resize(self.bytes.len().max(range.end), 0);
-        &mut self.bytes[range]
-    }
-
-    fn replace(&mut self, bytes: Vec<u8>) {
-        self.replaced += bytes.len();
-        self.bytes = bytes;
-    }
-
-    fn expiry(&self) -> Option<i64> {
-        None
-    }
-
-    fn finish(&mut self, _: Option<i64>) {}
-
-    fn random(&mut self) -> u64 {
-        self.random.random()
-    }
-}
+use sliding_window_core::packed::Packed;
 
 #[derive(Clone, Copy)]
 struct Traffic {
