@@ -16,7 +16,7 @@ with_server = SW_SERVER=$$(scripts/server $(1)) && export SW_SERVER &&
 # Makes the target named by the first argument in each client package of the second.
 in_clients = for client in $(2); do $(MAKE) --no-print-directory -C clients/$$client $(1) || exit; done
 
-.PHONY: build run serve test test-all test-slow test-rust lint bench accuracy fuzz memcheck soak dist check-release install clean
+.PHONY: build run serve test test-all test-slow test-rust test-oldest-redis lint bench accuracy fuzz memcheck soak dist check-release install clean
 
 build: $(MODULE)
 
@@ -38,6 +38,13 @@ test: test-rust
 test-all:
 	for server in $(SERVERS); do $(MAKE) test-slow SERVER=$$server || exit; done
 	$(call with_server,redis-8.8) $(call in_clients,test-oldest,$(CLIENTS))
+	$(MAKE) test-oldest-redis
+
+# The Rust client on the first `redis` that it allows. That needs another lock file, and so a copy.
+test-oldest-redis: $(MODULE)
+	rm -rf target/oldest && mkdir target/oldest && git ls-files | tar -cT - | tar -xC target/oldest
+	cd target/oldest && cargo update redis --precise $$(sed -n 's/^redis = { version = "\([0-9.]*\)".*/\1/p' crates/client/Cargo.toml)
+	$(call with_server,redis-8.8) cd target/oldest && cargo test --package sliding-window-client --tests
 
 test-slow: test-rust
 	$(call with_server,$(SERVER)) cargo test --workspace --locked --tests -- --ignored --skip soak:: --skip new_fixtures::
@@ -46,7 +53,7 @@ test-slow: test-rust
 # Built together, the tests and the module with run-time checks share their dependencies.
 test-rust test-slow: export SW_CHECKED_MODULE := $(CARGO_TARGET_DIR)/debug/libsliding_window.so
 # Many tests wait for a server's own timers, so more run at once than there are cores.
-test-rust test-slow: export RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 4)
+test-rust test-slow test-oldest-redis: export RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 4)
 test-rust: $(MODULE)
 	@scripts/setup openssl
 	cargo build --workspace --locked --lib --tests
