@@ -68,19 +68,24 @@ impl Calendar {
         if length % DAY != 0 {
             return plain_period(from.unwrap_or_else(|| to_unix(ORIGIN)), length, time);
         }
-        let (origin, local) = (from.map_or(ORIGIN, to_local), to_local(time));
+        let origin = from.map_or(ORIGIN, to_local);
         let boundary = |index: i64| match window.months() {
             Some(months) => to_unix(add_months(origin, index * months)),
             None => to_unix(origin + index * length),
         };
+        // A guess, which leaves out the zone's offset and the day of the month.
         let mut index = match window.months() {
-            Some(months) => (month_of(date(local)) - month_of(date(origin))).div_euclid(months),
-            None => (local - origin).div_euclid(length),
+            Some(months) => (month_of(date(time)) - month_of(date(origin))).div_euclid(months),
+            None => (time - origin).div_euclid(length),
         };
-        let (mut start, mut next) = (boundary(index), boundary(index + 1));
-        while !(start..next).contains(&time) {
-            index += if time < start { -1 } else { 1 };
-            (start, next) = (boundary(index), boundary(index + 1));
+        let [mut start, mut next] = [boundary(index); 2];
+        while time < start {
+            index -= 1;
+            (start, next) = (boundary(index), start);
+        }
+        while next <= time {
+            index += 1;
+            (start, next) = (next, boundary(index));
         }
         (start, next - 1)
     }
