@@ -34,7 +34,7 @@ def test_it_sleeps_until_its_turn(limiter: Limiter, timeout: str | None) -> None
 
 
 def test_a_turn_that_is_too_far_is_denied_at_once(limiter: Limiter) -> None:
-    for rule in Rule("1/h"), Rule("1/366d", fixed=True), Rule("1/h", weighted=True):
+    for rule in Rule("1/h"), Rule("1/366d", fixed=True), Rule("1/366d", weighted=True):
         assert limiter.acquire(repr(rule), rule)
         assert not limiter.wait(repr(rule), rule, timeout="1m")
         assert limiter.wait(repr(rule), rule, 2, timeout=None).wait_ms is None
